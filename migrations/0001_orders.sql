@@ -1,0 +1,89 @@
+DO $$
+BEGIN
+  IF current_setting('server_encoding') <> 'UTF8' THEN
+    RAISE 'the database must use the UTF8 encoding, not %', current_setting('server_encoding');
+  END IF;
+END $$;
+
+-- Every key and index starts with the tenant, so the table can be sharded by it.
+-- "C" compares bytes: it is fast, and no update of the system's locales can corrupt an index.
+CREATE TABLE orders (
+  id              bigint GENERATED ALWAYS AS IDENTITY,
+  created_at      timestamptz(3) NOT NULL DEFAULT now(),
+  closed_at       timestamptz(3),
+  quantity        integer NOT NULL,
+  tenant          text COLLATE "C" NOT NULL,
+  idempotency_key text COLLATE "C" NOT NULL,
+  status          text COLLATE "C" NOT NULL DEFAULT 'pending',
+  item            text NOT NULL,
+  price           numeric(15, 4) NOT NULL,
+  total_price     numeric(15, 4) NOT NULL GENERATED ALWAYS AS (price * quantity) STORED,
+  currency        text,
+  reference       text COLLATE "C",
+
+  -- Serves GET /orders/{id} and the unfiltered list.
+  CONSTRAINT orders_pkey PRIMARY KEY (tenant, id),
+  -- The guarantee: the key is part of the order's row, so one cannot commit without the other.
+  CONSTRAINT orders_idempotency_key_unique UNIQUE (tenant, idempotency_key),
+  CONSTRAINT orders_quantity_positive CHECK (quantity > 0),
+  CONSTRAINT orders_price_not_negative CHECK (price >= 0),
+  CONSTRAINT orders_status_known CHECK (status IN ('pending', 'completed', 'cancelled'))
+);
+
+-- Finds the few pending orders among millions of closed ones, in page order.
+CREATE INDEX orders_by_status ON orders (tenant, status, id);
+-- Finds the lines of one cart. Orders without a reference do not pay for it.
+CREATE INDEX orders_by_reference ON orders (tenant, reference, id) WHERE reference IS NOT NULL;
+
+-- Looks up each request's key and inserts the orders that are missing, in one statement.
+-- A request without an item is only looked up.
+--
+-- There is no ON CONFLICT. If another transaction wins a key meanwhile, the statement fails with
+-- 23505, and running it again finds the winner's row.
+--
+-- A function keeps its plan behind any PgBouncer, where a named statement may not.
+CREATE FUNCTION create_orders(requests json, lock_wait text) RETURNS json
+LANGUAGE plpgsql
+SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+  outcome json;
+  applied text;
+BEGIN
+  applied := set_config('lock_timeout', lock_wait, true);
+  -- The caller acknowledges this commit, so it must reach the disk. Stronger settings stay.
+  IF current_setting('synchronous_commit') = 'off' THEN
+    applied := set_config('synchronous_commit', 'on', true);
+  END IF;
+
+  WITH request AS (
+    SELECT sent.*, (
+      -- With "=", a plan made while the table was small may scan another index that starts with
+      -- the tenant. Only the key's index can give this order.
+      SELECT CASE WHEN (o.tenant, o.idempotency_key) = (sent.tenant, sent.key) THEN to_json(o) END
+      FROM orders o
+      WHERE (o.tenant, o.idempotency_key) >= (sent.tenant, sent.key)
+      ORDER BY o.tenant, o.idempotency_key
+      LIMIT 1
+    ) AS earlier
+    FROM ROWS FROM (
+      json_to_recordset(requests)
+        AS (tenant text, key text, item text, quantity integer, price numeric, currency text, reference text)
+    ) WITH ORDINALITY AS sent (tenant, key, item, quantity, price, currency, reference, position)
+  ), inserted AS (
+    -- Rows go in as sent, so ascending ids belong to the new requests in turn.
+    INSERT INTO orders (tenant, idempotency_key, item, quantity, price, currency, reference)
+    SELECT tenant, key, item, quantity, price, currency, reference
+    FROM request
+    WHERE earlier IS NULL AND item IS NOT NULL
+    ORDER BY position
+    RETURNING id
+  )
+  SELECT json_build_object(
+    'earlier', (SELECT json_agg(earlier ORDER BY position) FROM request),
+    'ids', ARRAY(SELECT id FROM inserted ORDER BY id),
+    'created_at', now()::timestamptz(3)
+  ) INTO outcome;
+  RETURN outcome;
+END $$;

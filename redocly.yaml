@@ -1,0 +1,5 @@
+extends: [recommended-strict]
+telemetry: 'off'
+apis:
+  orders:
+    root: openapi/openapi.json

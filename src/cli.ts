@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+import { parseArgs } from 'node:util'
+import { migrateOnly, serve } from './commands.js'
+import { readSettings, SETTINGS_HELP } from './config.js'
+import { version } from './version.js'
+
+const HELP = `Usage: idempotent-orders [command]
+
+Commands:
+  serve               apply pending migrations, then serve (the default)
+  migrate             apply pending migrations and exit; needs DATABASE_URL
+
+Options:
+  -h, --help          show this text
+  -v, --version       show the version
+
+Environment (without DATABASE_URL, an embedded database is used):
+${SETTINGS_HELP}`
+
+const STOP_LIMIT_MS = 14_000
+
+async function main(): Promise<void> {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } },
+  })
+  if (values.help) return console.log(HELP)
+  if (values.version) return console.log(version)
+
+  const command = positionals.join(' ') || 'serve'
+  if (command === 'migrate') {
+    const applied = await migrateOnly(readSettings(process.env))
+    return console.log(applied.length ? `Applied ${applied.join(', ')}` : 'No pending migrations')
+  }
+  if (command !== 'serve') throw new Error(`unknown command "${command}"; see --help`)
+
+  // Listening from the start, and for good: npm forwards a Ctrl-C that the terminal has already sent.
+  const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
+  // A silent database must not hold up the exit. Whatever was acknowledged has committed.
+  void signalled.then(() => setTimeout(() => process.exit(0), STOP_LIMIT_MS).unref())
+  const stop = await serve(readSettings(process.env))
+  await signalled
+  await stop()
+}
+
+main().catch((error: Error) => {
+  console.error(`idempotent-orders: ${error.message}`)
+  process.exit(1)
+})

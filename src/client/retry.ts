@@ -1,0 +1,66 @@
+import { aborted, attempt, type Exchange, type Success } from './attempt.js'
+import { OrdersError, type Failure } from './error.js'
+
+export interface RetryOptions {
+  /** Default: the global `fetch`. */
+  fetch?: typeof fetch
+  /** How often a call is sent at most, the first time included. Default: 8. */
+  attempts?: number
+  /** Milliseconds for one attempt. Default: 15000, which outlasts the service's own deadline. */
+  timeout?: number
+  /** The longest pause in milliseconds before the first retry. It doubles each time, up to 5 s. Default: 200. */
+  backoff?: number
+}
+
+const LONGEST_BACKOFF_MS = 5000
+const LONGEST_RETRY_AFTER_MS = 60_000
+
+/** A 4xx says that this attempt stored nothing, unless it is a 409 that may be `conflict`. */
+function leavesOutcomeUnknown({ code, response }: Failure): boolean {
+  if (!response || response.status < 400 || response.status >= 500) return true
+  return code === 'conflict' || (response.status === 409 && code === 'unexpected-response')
+}
+
+/** Repeats the same request, with the same key, until it has an answer that a repeat would not change. */
+export async function sendWithRetries<Body>(
+  exchange: Exchange<Body>,
+  key: string | undefined,
+  { fetch: send = fetch, attempts = 8, timeout = 15_000, backoff = 200 }: RetryOptions,
+): Promise<Success<Body>> {
+  const { signal } = exchange
+  // Once true it stays true: a later refusal says nothing about an earlier attempt.
+  let outcomeUnknown = false
+
+  for (let tries = 1; ; tries++) {
+    if (signal?.aborted) throw new OrdersError(aborted(signal), key, outcomeUnknown)
+    const result = await attempt(send, exchange, timeout)
+    if ('body' in result) return result
+
+    const unknown = leavesOutcomeUnknown(result)
+    outcomeUnknown ||= unknown && key !== undefined
+    const retryAfter = retryAfterMs(result.response)
+    const retryable = (unknown || result.response?.status === 429) && retryAfter <= LONGEST_RETRY_AFTER_MS
+    if (!retryable || tries >= attempts) throw new OrdersError(result, key, outcomeUnknown)
+    await pause(
+      retryAfter + Math.min(backoff * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2),
+      signal,
+    )
+  }
+}
+
+function retryAfterMs(response: Response | undefined): number {
+  const value = response?.headers.get('retry-after') ?? ''
+  return Math.max(/^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now(), 0) || 0
+}
+
+function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', wake)
+      resolve()
+    }
+    const timer = setTimeout(wake, signal?.aborted ? 0 : milliseconds)
+    signal?.addEventListener('abort', wake)
+  })
+}

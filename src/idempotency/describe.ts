@@ -1,0 +1,71 @@
+import { Type, type TObject, type TSchema } from '@sinclair/typebox'
+import type { FastifySchema } from 'fastify'
+import type { ProblemCode } from '../http/problem.js'
+import { jsonResponse, problemResponses, type ResponseSchema } from '../http/responses.js'
+import { LONGEST_KEY } from './key.js'
+
+// No example key: API explorers would send it with every request, and fold them all into one.
+const KeyHeaders = Type.Object({
+  'Idempotency-Key': Type.String({
+    description: `New for each new request, and the same for its retries: 1 to ${LONGEST_KEY} printable ASCII characters.`,
+  }),
+  Prefer: Type.Optional(
+    Type.String({ description: '`handling=strict` answers 422 when the key was first used with different input.' }),
+  ),
+})
+
+const REPLAY_HEADERS = {
+  'Idempotent-Replayed': Type.String({ description: '`true` when this is the saved answer to an earlier request.' }),
+  'Idempotent-Mismatch': Type.String({ description: '`true` when that earlier request had different input.' }),
+}
+
+const PROTOCOL_PROBLEMS: ProblemCode[] = [
+  'malformed-request',
+  'conflict',
+  'payload-too-large',
+  'unsupported-media-type',
+  'missing-idempotency-key',
+  'invalid-idempotency-key',
+  'idempotency-key-reused',
+  'validation-failed',
+  'unavailable',
+]
+
+type Responses = Record<string, TSchema | ResponseSchema>
+
+/** Adds the protocol's headers, replay and problems to a route's schema, for its OpenAPI document. */
+export function describeProtocol(schema: FastifySchema): FastifySchema {
+  const ownHeaders = schema.headers as TObject | undefined
+  const own = (schema.response ?? {}) as Responses
+  const response: Responses = { ...problemResponses(PROTOCOL_PROBLEMS) }
+
+  for (const [status, described] of Object.entries(own)) {
+    response[status] =
+      status.startsWith('2') && status !== '201' ? replayable(described) : merge(response[status], described)
+  }
+  if (own[201]) response[200] ??= { ...replayable(own[201]), description: 'A replay of the first answer to this key.' }
+
+  return { ...schema, headers: ownHeaders ? Type.Composite([ownHeaders, KeyHeaders]) : KeyHeaders, response }
+}
+
+function inFull(described: TSchema | ResponseSchema): ResponseSchema {
+  if ('content' in described) return described as ResponseSchema
+  const { description = 'The answer.', headers, type } = described as TSchema & Partial<ResponseSchema>
+  return type === 'null' ? (described as ResponseSchema) : jsonResponse(description, described as TSchema, headers)
+}
+
+function replayable(described: TSchema | ResponseSchema): ResponseSchema {
+  const response = inFull(described)
+  return { ...response, headers: { ...response.headers, ...REPLAY_HEADERS } }
+}
+
+/** A status that both the protocol and the route use, such as 409, keeps both descriptions. */
+function merge(ours: TSchema | ResponseSchema | undefined, theirs: TSchema | ResponseSchema): TSchema | ResponseSchema {
+  if (!ours) return theirs
+  const [first, second] = [inFull(ours), inFull(theirs)]
+  return {
+    description: `${first.description} ${second.description}`,
+    headers: { ...first.headers, ...second.headers },
+    content: { ...first.content, ...second.content },
+  }
+}

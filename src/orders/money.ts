@@ -1,0 +1,16 @@
+export const PRICE_DECIMALS = 4
+
+/** Totals stay below this: 15 digits in all, which a double always holds exactly. */
+export const TOTAL_LIMIT = 1e11
+
+const UNITS_IN_ONE = 10 ** PRICE_DECIMALS
+
+/** Whether `amount` is the double that some decimal with at most `decimals` places parses to. */
+export function hasAtMostDecimals(amount: number, decimals: number): boolean {
+  return Math.round(amount * 10 ** decimals) / 10 ** decimals === amount
+}
+
+/** Multiplies in whole ten-thousandths, since in floating point 0.1 × 3 is not 0.3. */
+export function totalOf(price: number, quantity: number): number {
+  return (Math.round(price * UNITS_IN_ONE) * quantity) / UNITS_IN_ONE
+}

@@ -1,0 +1,136 @@
+import { Type } from '@sinclair/typebox'
+import type { FastifyInstance } from 'fastify'
+import type { Pool } from 'pg'
+import type { Metrics } from '../http/metrics.js'
+import { Problem, type ProblemCode } from '../http/problem.js'
+import { jsonResponse, problemResponses } from '../http/responses.js'
+import { strictValidation } from '../http/validation.js'
+import { idempotency, type IdempotencyOptions } from '../idempotency/plugin.js'
+import { idempotentRoute } from '../idempotency/route.js'
+import { CreateQueue } from './create-queue.js'
+import { decodeCursor, encodeCursor, noSuchOrder, requirePossibleId } from './ids.js'
+import { keywords } from './keywords.js'
+import { locationOf, toOrder } from './order.js'
+import { closeOrder, getOrder, listOrders, lockOrder } from './repository.js'
+import { orderRowStore } from './row-store.js'
+import { ListQuery, NewOrder, Order, OrderPage, OrderParams } from './schemas.js'
+
+export interface OrderRoutesOptions {
+  pool: Pool
+  basePath: string
+  metrics: Metrics
+}
+
+const tags = ['orders']
+const validatorCompiler = strictValidation({ keywords })
+const withLocation = { Location: Type.String({ description: "The order's path." }) }
+const problems = (...own: ProblemCode[]): object => problemResponses([...own, 'unauthorized', 'internal-error'])
+const READ_PROBLEMS: ProblemCode[] = ['malformed-request', 'unavailable']
+
+const CLOSINGS = [
+  { verb: 'complete', status: 'completed', summary: 'Complete a pending order' },
+  { verb: 'cancel', status: 'cancelled', summary: 'Cancel a pending order' },
+]
+
+export async function serveOrders(
+  app: FastifyInstance,
+  { pool, basePath, metrics }: OrderRoutesOptions,
+): Promise<void> {
+  const onOutcome: IdempotencyOptions['onOutcome'] = (outcome, operation, { id, tenant, headers, log }) => {
+    metrics.countOutcome(outcome, operation)
+    if (outcome !== 'mismatch') return
+    log.info({ request_id: id, tenant, operation, key: headers['idempotency-key'] }, 'Idempotency key mismatch')
+  }
+  const queue = new CreateQueue(pool, metrics.observeBatch)
+  metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
+  await app.register(idempotency, { pool, scope: (request) => request.tenant, onOutcome })
+
+  app.post(
+    '/orders',
+    idempotentRoute(orderRowStore(queue, basePath), {
+      operation: 'createOrder',
+      onMismatch: 'replay',
+      onOutcome,
+      validatorCompiler,
+      schema: {
+        tags,
+        summary: 'Create an order',
+        description:
+          'The first request with a key gets 201. Every later one gets 200 and the same order, whatever its body.',
+        body: NewOrder,
+        response: { 201: jsonResponse('The new order, committed.', Order, withLocation), ...problems() },
+      },
+    }),
+  )
+
+  app.get<{ Querystring: ListQuery }>('/orders', {
+    validatorCompiler,
+    schema: {
+      tags,
+      operationId: 'listOrders',
+      summary: 'List orders',
+      description: 'Ids can commit out of order, so a cursor is not a change feed. Start each sweep without one.',
+      querystring: ListQuery,
+      response: {
+        200: jsonResponse('A page of orders.', OrderPage),
+        ...problems('validation-failed', ...READ_PROBLEMS),
+      },
+    },
+    async handler({ tenant, query }): Promise<OrderPage> {
+      const afterId = query.cursor === undefined ? undefined : decodeCursor(query.cursor)
+      // One more than a page shows whether there is a next one.
+      const rows = await listOrders(pool, tenant, { ...query, limit: query.limit + 1 }, afterId)
+      const last = rows.length > query.limit ? rows[query.limit - 1] : undefined
+      return { data: rows.slice(0, query.limit).map(toOrder), next_cursor: last ? encodeCursor(last.id) : null }
+    },
+  })
+
+  app.get<{ Params: { id: number } }>('/orders/:id', {
+    validatorCompiler,
+    onRequest: requirePossibleId,
+    schema: {
+      tags,
+      operationId: 'getOrder',
+      summary: 'Get an order',
+      description: 'Shows the order as it is now, where a replay shows it as it was first answered.',
+      params: OrderParams,
+      response: { 200: jsonResponse('The order.', Order), ...problems('not-found', ...READ_PROBLEMS) },
+    },
+    async handler({ tenant, params }): Promise<Order> {
+      const row = await getOrder(pool, tenant, params.id)
+      if (!row) throw noSuchOrder()
+      return toOrder(row)
+    },
+  })
+
+  for (const { verb, status, summary } of CLOSINGS) {
+    app.post(
+      `/orders/:id/${verb}`,
+      app.idempotent({
+        operation: `${verb}Order`,
+        onMismatch: 'replay',
+        onRequest: requirePossibleId,
+        schema: {
+          tags,
+          summary,
+          description: 'Takes no input. The key that closed the order replays; any other gets 409 `order-closed`.',
+          params: OrderParams,
+          response: {
+            200: jsonResponse(`The order, now ${status}.`, Order, withLocation),
+            ...problems('not-found', 'order-closed'),
+          },
+        },
+        async handler({ tenant, params }, tx) {
+          const order = await lockOrder(tx, tenant, params.id)
+          if (!order) throw noSuchOrder()
+          if (order.status !== 'pending') {
+            const detail = `The order is already ${order.status}. Only a pending order can be ${status}.`
+            throw new Problem('order-closed', detail, { order_status: order.status })
+          }
+          const body = toOrder(await closeOrder(tx, order, status))
+          return { status: 200, body, headers: { location: locationOf(basePath, body.id) } }
+        },
+      }),
+    )
+  }
+}

@@ -1,0 +1,51 @@
+import { readdirSync } from 'node:fs'
+import { basename } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import type { Pool } from 'pg'
+import { deadlineIn, queryRows, withConnection } from './connection.js'
+
+const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
+const HISTORY_TABLE = 'idempotent_orders_migrations'
+const MIGRATION_TIMEOUT_MS = 60 * 60 * 1000
+
+/** Needs no right to change the schema. */
+export async function pendingMigrations(pool: Pool): Promise<string[]> {
+  const history = await queryRows(pool, 'SELECT WHERE to_regclass($1) IS NOT NULL', [HISTORY_TABLE])
+  const applied = history.length ? await queryRows<{ name: string }>(pool, `SELECT name FROM ${HISTORY_TABLE}`) : []
+  return readdirSync(FOLDER)
+    .map((file) => basename(file, '.sql'))
+    .filter((name) => !applied.some((migration) => migration.name === name))
+}
+
+/** Applies the pending migrations, or the first `count` of them, and returns their names. */
+export async function migrate(pool: Pool, count: number = Infinity): Promise<string[]> {
+  if ((await pendingMigrations(pool)).length === 0) return []
+  // Loaded late because most starts have nothing to apply.
+  const { runner } = await import('node-pg-migrate')
+
+  return withConnection(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
+    try {
+      // Unlike the runner's session lock, a transaction's lock works through PgBouncer.
+      // Read committed lets a replica that waited for it see what the first one applied.
+      await client.query('BEGIN ISOLATION LEVEL READ COMMITTED')
+      await client.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [HISTORY_TABLE])
+      const { rows } = await client.query<{ schema: string }>('SELECT current_schema() AS schema')
+      const applied = await runner({
+        dbClient: client,
+        dir: FOLDER,
+        direction: 'up',
+        count,
+        migrationsSchema: rows[0]?.schema,
+        migrationsTable: HISTORY_TABLE,
+        noLock: true,
+        singleTransaction: true,
+        log: () => {},
+      })
+      await client.query('COMMIT')
+      return applied.map(({ name }) => name)
+    } catch (error) {
+      await client.query('ROLLBACK')
+      throw error
+    }
+  })
+}
