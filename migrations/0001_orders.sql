@@ -36,35 +36,36 @@ CREATE INDEX orders_by_status ON orders (tenant, status, id);
 CREATE INDEX orders_by_reference ON orders (tenant, reference, id) WHERE reference IS NOT NULL;
 
 -- Looks up each request's key and inserts the orders that are missing, in one statement.
--- A request without an item is only looked up.
+-- A request without an item is only looked up. The outcome has three parts: each request's earlier
+-- order or null, the new orders' ids in the order of their requests, and the time of those orders.
 --
 -- There is no ON CONFLICT. If another transaction wins a key meanwhile, the statement fails with
 -- 23505, and running it again finds the winner's row.
 --
--- A function keeps its plan behind any PgBouncer, where a named statement may not.
-CREATE FUNCTION create_orders(requests json, lock_wait text) RETURNS json
+-- A routine keeps its plan behind any PgBouncer, where a named statement may not.
+CREATE PROCEDURE create_orders(requests json, lock_wait text, OUT outcome json)
 LANGUAGE plpgsql
-SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan
+-- See the lookup. The sorts that remain then look costly, which must not start the JIT compiler.
+SET enable_sort = off
+SET jit = off
 AS $$
 DECLARE
-  outcome json;
-  applied text;
+  -- An assignment is cheaper than PERFORM.
+  lock_timeout text := set_config('lock_timeout', lock_wait, true);
 BEGIN
-  applied := set_config('lock_timeout', lock_wait, true);
   -- The caller acknowledges this commit, so it must reach the disk. Stronger settings stay.
   IF current_setting('synchronous_commit') = 'off' THEN
-    applied := set_config('synchronous_commit', 'on', true);
+    SET LOCAL synchronous_commit = on;
   END IF;
 
   WITH request AS (
     SELECT sent.*, (
       -- With "=", a plan made while the table was small may scan another index that starts with
-      -- the tenant. Only the key's index can give this order.
-      SELECT CASE WHEN (o.tenant, o.idempotency_key) = (sent.tenant, sent.key) THEN to_json(o) END
-      FROM orders o
-      WHERE (o.tenant, o.idempotency_key) >= (sent.tenant, sent.key)
-      ORDER BY o.tenant, o.idempotency_key
+      -- the tenant. Only the key's index can give this order without a sort.
+      SELECT to_json(o) FROM orders o
+      WHERE o.tenant = sent.tenant AND o.idempotency_key BETWEEN sent.key AND sent.key
+      ORDER BY o.idempotency_key
       LIMIT 1
     ) AS earlier
     FROM ROWS FROM (
@@ -72,7 +73,6 @@ BEGIN
         AS (tenant text, key text, item text, quantity integer, price numeric, currency text, reference text)
     ) WITH ORDINALITY AS sent (tenant, key, item, quantity, price, currency, reference, position)
   ), inserted AS (
-    -- Rows go in as sent, so ascending ids belong to the new requests in turn.
     INSERT INTO orders (tenant, idempotency_key, item, quantity, price, currency, reference)
     SELECT tenant, key, item, quantity, price, currency, reference
     FROM request
@@ -80,10 +80,7 @@ BEGIN
     ORDER BY position
     RETURNING id
   )
-  SELECT json_build_object(
-    'earlier', (SELECT json_agg(earlier ORDER BY position) FROM request),
-    'ids', ARRAY(SELECT id FROM inserted ORDER BY id),
-    'created_at', now()::timestamptz(3)
-  ) INTO outcome;
-  RETURN outcome;
+  SELECT json_build_array(json_agg(earlier ORDER BY position), ARRAY(SELECT id FROM inserted ORDER BY id), now()::timestamptz(3))
+  INTO outcome
+  FROM request;
 END $$;

@@ -55,6 +55,8 @@ export interface IdempotentRouteOptions<Schema extends IdempotentSchema, Status 
   onMismatch?: ProtocolOptions['onMismatch']
   /** Milliseconds until the transaction is rolled back and the answer is 503. Default: 8000. */
   timeout?: number
+  /** Lets concurrent requests share a transaction. For quick handlers that only insert. Default: `false`. */
+  batch?: boolean
 }
 
 // Status is a parameter only to keep a returned `status: 201` from widening to `number`.

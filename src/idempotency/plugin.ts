@@ -2,13 +2,13 @@ import type { FastifyInstance, FastifyPluginCallback } from 'fastify'
 import fastifyPlugin from 'fastify-plugin'
 import { strictValidation } from '../http/validation.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import { inputDigest, pathDigest } from './fingerprint.js'
+import { inputDigest, pathDigest, restoreInput } from './input.js'
 import { keyTable } from './key-table.js'
 import type { IdempotencyOptions, Idempotent } from './plugin-types.js'
 import { idempotentRoute } from './route.js'
 import { serialize } from './serialize.js'
 
-export { migration, prune } from './key-table.js'
+export { migration, prune } from './key-table-upkeep.js'
 export type { IdempotencyOptions, IdempotentRouteOptions } from './plugin-types.js'
 export type { Outcome } from './protocol.js'
 export type { Transaction } from './transaction.js'
@@ -52,31 +52,27 @@ const plugin: FastifyPluginCallback<IdempotencyOptions> = (app, { pool, scope, o
   refuseSharedOperations(app)
 
   const idempotent: Idempotent = function (this: FastifyInstance, options) {
-    const {
-      operation,
-      schema,
-      handler,
-      onMismatch = 'reject',
-      timeout = DATABASE_TIMEOUT_MS,
-      ...routeOptions
-    } = options
-    const table = keyTable(pool, requireName('operation', operation), async ({ request, reply }, tx) =>
-      serialize(
-        reply,
-        (await handler(request as Parameters<typeof handler>[0], tx)) as Parameters<typeof serialize>[1],
-      ),
-    )
+    const { operation, schema, handler, onMismatch, timeout, batch, ...routeOptions } = options
+    const table = keyTable({
+      pool,
+      operation: requireName('operation', operation),
+      timeoutMs: timeout ?? DATABASE_TIMEOUT_MS,
+      batch: batch ?? false,
+      async handle({ request, reply }, tx) {
+        restoreInput(request)
+        return serialize(reply, await handler(request as Parameters<typeof handler>[0], tx))
+      },
+    })
     const route = idempotentRoute(
       {
         ...table,
-        timeoutMs: timeout,
         scopeOf: (request) => ({ tenant: requireName('scope(request)', scope(request)), path: pathDigest(request) }),
         inputOf: inputDigest,
       },
       {
         operation,
         schema,
-        onMismatch,
+        onMismatch: onMismatch ?? 'reject',
         onOutcome,
         validatorCompiler: strictValidation({ sharedSchemas: () => Object.values(this.getSchemas()) }),
       },

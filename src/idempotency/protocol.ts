@@ -29,12 +29,16 @@ export function protocolHandler<Input>(
     const { tenant, path } = store.scopeOf(request)
     const key = parseKey(request.headers['idempotency-key'])
     const input = bodyProblem(request) ?? (request.validationError as Problem | undefined) ?? store.inputOf(request)
-    const call = { tenant, path, key, deadline: deadlineIn(store.timeoutMs), request, reply }
+    const refusal = input instanceof Problem ? input : undefined
+    const deadline = deadlineIn(store.timeoutMs)
+    const job = { tenant, path, key, deadline, request, reply, input: refusal ? undefined : (input as Input) }
 
-    const result = await settler.settle(call, input).catch((error: unknown) => {
+    const result = await settler.settle(job).catch((error: unknown) => {
       if (error instanceof Problem && error.code === 'conflict') onOutcome?.('conflict', operation, request)
       throw error
     })
+    // Bad input is raised only now that the key is known to be new.
+    if (!result) throw refusal as Problem
     const { kind, response } = result
     if (kind === 'created') onOutcome?.('created', operation, request)
     if (kind !== 'found') return answer(reply, response.status, response)

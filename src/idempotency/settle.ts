@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Problem, RETRY_ADVICE } from '../http/problem.js'
-import { timeLeft } from '../postgres/connection.js'
+import { deadlineIn, timeLeft } from '../postgres/connection.js'
 import { DatabaseUnavailable, isTransient, isUniqueViolation } from '../postgres/errors.js'
-import { KeyHeld, type Call, type KeyStore, type Result } from './store.js'
+import { KeyHeld, type Job, type Result, type Storage } from './store.js'
 
 const KEY_WAIT_MS = 5000
 const LONGEST_PAUSE_MS = 200
@@ -10,20 +10,20 @@ const LONGEST_PAUSE_MS = 200
 const conflict = (): Problem =>
   new Problem('conflict', `Another request with this key is still running. ${RETRY_ADVICE}`)
 
-/** Gives each call its key's one result, whoever else is using that key at the same time. */
+/** Gives each request its key's one result, whoever else is using that key at the same time. */
 export class Settler<Input> {
   /** Writes in progress. An entry goes as soon as its write ends, so nothing is cached. */
-  readonly #running = new Map<string, Promise<Result<Input>>>()
-  readonly #store: KeyStore<Input>
+  readonly #running = new Map<string, Promise<Result<Input> | undefined>>()
+  readonly #storage: Storage<Input>
 
-  constructor(store: KeyStore<Input>) {
-    this.#store = store
+  constructor(storage: Storage<Input>) {
+    this.#storage = storage
   }
 
-  /** Invalid input is raised only once the key is known to be new. */
-  async settle(call: Call, input: Input | Problem): Promise<Result<Input>> {
-    const id = `${call.tenant}\0${call.path}\0${call.key}`
-    const patience = Math.min(call.deadline - this.#store.timeoutMs + KEY_WAIT_MS, call.deadline)
+  /** There is no result only for a job without input whose key is new. */
+  async settle(job: Job<Input>): Promise<Result<Input> | undefined> {
+    const id = `${job.tenant}\0${job.path}\0${job.key}`
+    const patience = Math.min(deadlineIn(KEY_WAIT_MS), job.deadline)
 
     // Within a process, retries wait for the first request without taking a connection.
     for (let first = this.#running.get(id); first; first = this.#running.get(id)) {
@@ -31,30 +31,25 @@ export class Settler<Input> {
       if (result && result.kind !== 'declined') return { ...result, kind: 'found' }
     }
 
-    if (input instanceof Problem) {
-      const saved = await this.#retrying(patience, () => this.#store.find(call))
-      if (!saved) throw input
-      return { ...saved, kind: 'found' }
-    }
-
-    const writing = this.#retrying(patience, (isRetry) => this.#store.write(call, input, isRetry))
-    this.#running.set(id, writing)
+    const running = this.#race(job, patience)
+    if (job.input === undefined) return running
+    this.#running.set(id, running)
     try {
-      return await writing
+      return await running
     } finally {
       this.#running.delete(id)
     }
   }
 
   /** Between processes, Postgres decides: the loser gets 23505, and its next try finds the winner's result. */
-  async #retrying<Value>(patience: number, attempt: (isRetry: boolean) => Promise<Value>): Promise<Value> {
+  async #race(job: Job<Input>, patience: number): Promise<Result<Input> | undefined> {
     for (let failures = 0; ; failures++) {
       try {
-        return await attempt(failures > 0)
+        return await this.#storage.findOrWrite(job, failures > 0)
       } catch (error) {
-        const raced = isUniqueViolation(error, this.#store.keyConstraint) || error instanceof KeyHeld
-        if (!raced && !isTransient(error)) throw error
-        if (timeLeft(patience) <= 0) throw raced ? conflict() : new DatabaseUnavailable(error)
+        const contended = isUniqueViolation(error, this.#storage.keyConstraint) || error instanceof KeyHeld
+        if (!contended && !isTransient(error)) throw error
+        if (timeLeft(patience) <= 0) throw contended ? conflict() : new DatabaseUnavailable(error)
         await sleep(Math.min(2 ** (failures + 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2))
       }
     }

@@ -14,14 +14,14 @@ export interface Saved<Input> {
 }
 
 export interface Result<Input> extends Saved<Input> {
-  /** `created`: this call committed it. `found`: an earlier one did. `declined`: nothing was stored. */
+  /** `created`: this request committed it. `found`: an earlier one did. `declined`: nothing was stored. */
   kind: 'created' | 'found' | 'declined'
 }
 
 /** One request's use of a key. */
 export interface Call {
   tenant: string
-  /** With the tenant and the store, completes the key's scope. */
+  /** Stands for the path parameters. With the tenant and the store, it makes the key's scope. */
   path: string
   key: string
   deadline: number
@@ -29,18 +29,25 @@ export interface Call {
   reply: FastifyReply
 }
 
+/** A call with its input. A request that is not valid has none, and its key is only looked up. */
+export interface Job<Input> extends Call {
+  input: Input | undefined
+}
+
 /** Another transaction has the key, and has neither committed nor rolled back. */
 export class KeyHeld extends Error {}
 
-/** Where one operation keeps its keys. The protocol decides what to answer; a store only reads and commits. */
-export interface KeyStore<Input> {
+export interface Storage<Input> {
   /** The unique constraint whose violation means that another request won the key. */
   keyConstraint: string
   timeoutMs: number
+  /** Finds the key's result or else, given input, commits the write and the key together. May throw `KeyHeld`. */
+  findOrWrite: (job: Job<Input>, isRetry: boolean) => Promise<Result<Input> | undefined>
+}
+
+/** Where one operation keeps its keys. The protocol decides what to answer; a store only reads and commits. */
+export interface KeyStore<Input> extends Storage<Input> {
   scopeOf: (request: FastifyRequest) => Pick<Call, 'tenant' | 'path'>
-  /** What a valid request means: two that mean the same give deeply equal values. */
+  /** What a request means: two that mean the same give deeply equal values. */
   inputOf: (request: FastifyRequest) => Input | Problem
-  find: (call: Call) => Promise<Saved<Input> | undefined>
-  /** Finds the key's result, or else commits the write and the key together. May throw `KeyHeld`. */
-  write: (call: Call, input: Input, isRetry: boolean) => Promise<Result<Input>>
 }

@@ -1,12 +1,74 @@
-import type { Pool } from 'pg'
+import pg from 'pg'
 import type { Transaction } from '../idempotency/plugin.js'
-import { queryRows } from '../postgres/connection.js'
+import type { Job } from '../idempotency/store.js'
+import { earliestDeadline } from '../postgres/batch-queue.js'
+import { DATABASE_TIMEOUT_MS, deadlineIn, queryRows, withConnection } from '../postgres/connection.js'
 import type { OrderLine, OrderRow } from './order.js'
 import type { ListQuery } from './schemas.js'
 
-// Each query asks for an order that only the right index can give, and never leaves the choice to
-// statistics. Made while the table was small, those make every index on the tenant look as good.
-const ONE_ORDER = 'FROM orders WHERE tenant = $1 AND id BETWEEN $2 AND $2 ORDER BY id LIMIT 1'
+export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
+
+export interface Created {
+  row: OrderRow
+  isNew: boolean
+}
+
+type Outcome = [earlier: (OrderRow | null)[], newIds: number[], createdAt: string]
+
+const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
+  (a.tenant === b.tenant ? a.key < b.key : a.tenant < b.tenant) ? -1 : 1
+
+/** Finds an order for each job or, if the job has a line, inserts one: one statement and one commit. */
+export async function createOrders(
+  pool: pg.Pool,
+  jobs: Job<OrderLine>[],
+  lockWaitMs: number,
+): Promise<(Created | undefined)[]> {
+  // All batches take their keys' locks in one order, so they cannot deadlock.
+  const sorted = jobs.toSorted(byTenantAndKey)
+  const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
+  const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], earliestDeadline(jobs))
+  const [earlier, newIds, created_at] = (rows as [{ outcome: Outcome }])[0].outcome
+
+  const created = new Map<Job<OrderLine>, Created>()
+  let inserted = 0
+  sorted.forEach((job, index) => {
+    const found = earlier[index]
+    if (found) created.set(job, { row: found, isNew: false })
+    else if (job.input) {
+      const id = newIds[inserted++] as number
+      const row = { id, idempotency_key: job.key, status: 'pending', created_at, closed_at: null, ...job.input }
+      created.set(job, { row, isNew: true })
+    }
+  })
+  return jobs.map((job) => created.get(job))
+}
+
+/**
+ * Statistics from before a tenant or the table grew make every index on the tenant look as good as
+ * the right one. So each read asks for an order that only the right index gives, with sorting off.
+ * A query with two statements cannot have parameters, so its values are escaped literals.
+ */
+async function selectByIndex<Row extends pg.QueryResultRow>(db: Transaction, sql: string): Promise<Row[]> {
+  const results = (await db.query(`SET LOCAL enable_sort = off; ${sql}`)) as unknown as [unknown, pg.QueryResult<Row>]
+  return results[1].rows
+}
+
+const literal = (value: string | number | undefined): string => pg.escapeLiteral(String(value))
+
+const oneOrder = (tenant: string, id: number): string =>
+  `FROM orders WHERE tenant = ${literal(tenant)} AND id BETWEEN ${literal(id)} AND ${literal(id)} ORDER BY id LIMIT 1`
+
+async function readOrders(pool: pg.Pool, from: string): Promise<OrderRow[]> {
+  const rows = await withConnection(pool, deadlineIn(DATABASE_TIMEOUT_MS), (client) =>
+    selectByIndex<{ row: OrderRow }>(client, `SELECT to_json(orders) AS row ${from}`),
+  )
+  return rows.map(({ row }) => row)
+}
+
+export async function getOrder(pool: pg.Pool, tenant: string, id: number): Promise<OrderRow | undefined> {
+  return (await readOrders(pool, oneOrder(tenant, id)))[0]
+}
 
 /** The list's filters, most selective first, each with what follows the tenant in its index. */
 const FILTER_INDEXES = [
@@ -15,77 +77,29 @@ const FILTER_INDEXES = [
   ['status', ['status', 'id']],
 ] as const
 
-export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
-
-/** Without a line, the key is only looked up. */
-export interface CreateRequest {
-  tenant: string
-  key: string
-  line?: OrderLine
-  deadline: number
-}
-
-export type CreateResult = { row: OrderRow; isNew: boolean } | undefined
-
-interface Created {
-  earlier: (OrderRow | null)[]
-  ids: number[]
-  created_at: string
-}
-
-/** Finds or inserts an order for each request, in one statement and one commit. */
-export async function createOrders(pool: Pool, requests: CreateRequest[], lockWaitMs: number): Promise<CreateResult[]> {
-  const sent = JSON.stringify(requests.map(({ tenant, key, line }) => ({ tenant, key, ...line })))
-  const deadline = Math.min(...requests.map((request) => request.deadline))
-  const rows = await queryRows(pool, 'SELECT create_orders($1, $2) AS created', [sent, lockWaitMs], deadline)
-  const [{ created }] = rows as [{ created: Created }]
-
-  let inserted = 0
-  return requests.map(({ key, line }, index) => {
-    const earlier = created.earlier[index]
-    if (earlier) return { row: earlier, isNew: false }
-    if (!line) return undefined
-    const id = created.ids[inserted++] as number
-    const row = {
-      id,
-      idempotency_key: key,
-      status: 'pending',
-      created_at: created.created_at,
-      closed_at: null,
-      ...line,
-    }
-    return { row, isNew: true }
-  })
-}
-
-export async function getOrder(pool: Pool, tenant: string, id: number): Promise<OrderRow | undefined> {
-  const [found] = await queryRows<{ row: OrderRow }>(pool, `SELECT to_json(orders) AS row ${ONE_ORDER}`, [tenant, id])
-  return found?.row
-}
-
-/** Returns up to `limit` orders whose ids come after `afterId` in the given direction. */
-export async function listOrders(pool: Pool, tenant: string, query: ListQuery, afterId?: number): Promise<OrderRow[]> {
-  const values: unknown[] = []
-  const bind = (value: unknown): string => `$${values.push(value)}`
-  const [direction, beyond, upTo] = query.direction === 'asc' ? ['ASC', '>', '<='] : ['DESC', '<', '>=']
-  const after = `${bind(afterId ?? (query.direction === 'asc' ? 0 : Number.MAX_SAFE_INTEGER))}::bigint`
+/** Returns up to `limit` orders whose ids come after `afterId` in the query's direction. */
+export function listOrders(pool: pg.Pool, tenant: string, query: ListQuery, afterId?: number): Promise<OrderRow[]> {
+  const [direction, beyond, upTo, start] =
+    query.direction === 'asc' ? ['ASC', '>', '<=', 0] : ['DESC', '<', '>=', Number.MAX_SAFE_INTEGER]
+  const after = `${literal(afterId ?? start)}::bigint`
   const [leading, ...others] = FILTER_INDEXES.filter(([column]) => query[column] !== undefined)
 
-  const conditions = [`tenant = ${bind(tenant)}`]
+  const conditions = [
+    `tenant = ${literal(tenant)}`,
+    ...others.map(([column]) => `${column} = ${literal(query[column])}`),
+  ]
   if (leading) {
-    const [column] = leading
-    const value = bind(query[column])
+    // With "=" the planner would drop the column from the order, and the primary key could serve it.
+    const [column, value] = [leading[0], literal(query[leading[0]])]
     conditions.push(`(${column}, id) ${beyond} (${value}, ${after})`, `${column} ${upTo} ${value}`)
   } else {
     conditions.push(`id ${beyond} ${after}`)
   }
-  // Unlike "=", this cannot draw the planner to the column's own index.
-  for (const [column] of others) conditions.push(`${column} IS NOT DISTINCT FROM ${bind(query[column])}`)
-
   const order = (leading?.[1] ?? ['id']).map((column) => `${column} ${direction}`).join()
-  const sql = `SELECT to_json(orders) AS row FROM orders
-    WHERE ${conditions.join(' AND ')} ORDER BY ${order} LIMIT ${bind(query.limit)}`
-  return (await queryRows<{ row: OrderRow }>(pool, sql, values)).map(({ row }) => row)
+  return readOrders(
+    pool,
+    `FROM orders WHERE ${conditions.join(' AND ')} ORDER BY ${order} LIMIT ${literal(query.limit)}`,
+  )
 }
 
 export interface LockedOrder {
@@ -96,8 +110,7 @@ export interface LockedOrder {
 
 /** Waits for any other transaction that is closing the order, and returns what that left. */
 export async function lockOrder(tx: Transaction, tenant: string, id: number): Promise<LockedOrder | undefined> {
-  const { rows } = await tx.query<LockedOrder>(`SELECT status, ctid ${ONE_ORDER} FOR NO KEY UPDATE`, [tenant, id])
-  return rows[0]
+  return (await selectByIndex<LockedOrder>(tx, `SELECT status, ctid ${oneOrder(tenant, id)} FOR NO KEY UPDATE`))[0]
 }
 
 export async function closeOrder(tx: Transaction, { ctid }: LockedOrder, status: string): Promise<OrderRow> {

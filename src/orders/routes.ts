@@ -7,7 +7,6 @@ import { jsonResponse, problemResponses } from '../http/responses.js'
 import { strictValidation } from '../http/validation.js'
 import { idempotency, type IdempotencyOptions } from '../idempotency/plugin.js'
 import { idempotentRoute } from '../idempotency/route.js'
-import { CreateQueue } from './create-queue.js'
 import { decodeCursor, encodeCursor, noSuchOrder, requirePossibleId } from './ids.js'
 import { keywords } from './keywords.js'
 import { locationOf, toOrder } from './order.js'
@@ -41,13 +40,11 @@ export async function serveOrders(
     if (outcome !== 'mismatch') return
     log.info({ request_id: id, tenant, operation, key: headers['idempotency-key'] }, 'Idempotency key mismatch')
   }
-  const queue = new CreateQueue(pool, metrics.observeBatch)
-  metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
   await app.register(idempotency, { pool, scope: (request) => request.tenant, onOutcome })
 
   app.post(
     '/orders',
-    idempotentRoute(orderRowStore(queue, basePath), {
+    idempotentRoute(orderRowStore(pool, basePath, metrics), {
       operation: 'createOrder',
       onMismatch: 'replay',
       onOutcome,

@@ -1,31 +1,48 @@
+import type { Pool } from 'pg'
+import type { Metrics } from '../http/metrics.js'
 import { serialize } from '../idempotency/serialize.js'
-import type { Call, KeyStore, Result } from '../idempotency/store.js'
+import { KeyHeld, type Job, type KeyStore } from '../idempotency/store.js'
+import { BatchQueue } from '../postgres/batch-queue.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import type { CreateQueue } from './create-queue.js'
+import { isLockTimeout } from '../postgres/errors.js'
 import { lineOf, locationOf, toOrder, totalProblem, type OrderLine } from './order.js'
-import { KEY_CONSTRAINT, type CreateResult } from './repository.js'
+import { createOrders, KEY_CONSTRAINT, type Created } from './repository.js'
 import type { NewOrder } from './schemas.js'
 
+const LARGEST_BATCH = 256
+/** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
+const BATCH_LOCK_WAIT_MS = 100
+const ASIDE_LOCK_WAIT_MS = 2
+
 /** Keeps the key in the order's own row, from which the first response can always be rebuilt. */
-export function orderRowStore(queue: CreateQueue, basePath: string): KeyStore<OrderLine> {
-  function resultOf({ reply }: Call, { row, isNew }: NonNullable<CreateResult>): Result<OrderLine> {
-    const body = toOrder({ ...row, status: 'pending', closed_at: null })
-    const response = serialize(reply, { status: 201, body, headers: { location: locationOf(basePath, row.id) } })
-    return { kind: isNew ? 'created' : 'found', input: lineOf(row), response }
-  }
+export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): KeyStore<OrderLine> {
+  const queue = new BatchQueue<Job<OrderLine>, Created | undefined>({
+    async run(jobs, isAside) {
+      metrics.observeBatch(jobs.length)
+      try {
+        return await createOrders(pool, jobs, isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS)
+      } catch (error) {
+        throw isLockTimeout(error) ? new KeyHeld() : error
+      }
+    },
+    largest: LARGEST_BATCH,
+    leastTimeLeftMs: 1000,
+  })
+  metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
 
   return {
     keyConstraint: KEY_CONSTRAINT,
     timeoutMs: DATABASE_TIMEOUT_MS,
     scopeOf: ({ tenant }) => ({ tenant, path: '' }),
     inputOf: ({ body }) => totalProblem(body as NewOrder) ?? lineOf(body as NewOrder),
-    async find(call) {
-      const found = await queue.add({ tenant: call.tenant, key: call.key, deadline: call.deadline })
-      return found && resultOf(call, found)
-    },
-    async write(call, line, isRetry) {
-      const request = { tenant: call.tenant, key: call.key, line, deadline: call.deadline }
-      return resultOf(call, (await (isRetry ? queue.addAside(request) : queue.add(request)))!)
+    async findOrWrite(job, isRetry) {
+      const created = await (isRetry ? queue.addAside(job) : queue.add(job))
+      if (!created) return undefined
+      const body = toOrder(created.row)
+      body.status = 'pending'
+      body.closed_at = undefined
+      const response = serialize(job.reply, { status: 201, body, headers: { location: locationOf(basePath, body.id) } })
+      return { kind: created.isNew ? 'created' : 'found', input: lineOf(created.row), response }
     },
   }
 }

@@ -1,0 +1,49 @@
+import pg from 'pg'
+import { timeLeft } from '../postgres/connection.js'
+import { isAbortedTransaction } from '../postgres/errors.js'
+import type { Call, Saved } from './store.js'
+
+// Values go as escaped literals because only a query without parameters can hold several
+// statements. That spares the round trips for BEGIN and COMMIT, on any pool.
+const literals = (...values: string[]): string => values.map(pg.escapeLiteral).join()
+const address = (operation: string, { tenant, path, key }: Call): string => literals(tenant, operation, path, key)
+
+// Postgres's own timeouts free the keys of a process that vanished, so they fire after ours.
+const SERVER_TIMEOUT_SLACK_MS = 250
+
+export const KEY_CONSTRAINT = 'idempotency_keys_pkey'
+
+export type Claim = Saved<string> | 'claimed' | 'held'
+
+/** Opens a transaction, and in it finds or claims each call's key. */
+export async function beginAndClaim(
+  client: pg.PoolClient,
+  operation: string,
+  calls: Call[],
+  deadline: number,
+): Promise<Claim[]> {
+  const timeout = Math.ceil(Math.max(timeLeft(deadline), 0)) + SERVER_TIMEOUT_SLACK_MS
+  const results = (await client.query(
+    `BEGIN; SET LOCAL statement_timeout = ${timeout}; SET LOCAL idle_in_transaction_session_timeout = ${timeout};` +
+      calls.map((call) => `CALL claim_idempotency_key(${address(operation, call)}, NULL)`).join(';'),
+  )) as unknown as pg.QueryResult<{ claim: Claim }>[]
+  return results.flatMap(({ rows }) => rows.map(({ claim }) => claim))
+}
+
+export async function saveAndCommit(
+  client: pg.PoolClient,
+  operation: string,
+  writes: [Call, Saved<string>][],
+): Promise<void> {
+  const saves = writes.map(([call, { input, response }]) => {
+    const result = literals(input, String(response.status), JSON.stringify(response.headers), response.body)
+    return `CALL save_idempotency_key(${address(operation, call)}, ${result});`
+  })
+  try {
+    // In a failed transaction the first save fails, so COMMIT is never silently a ROLLBACK.
+    await client.query(`${saves.join('')} COMMIT`)
+  } catch (cause) {
+    if (!isAbortedTransaction(cause)) throw cause
+    throw new Error('The handler went on after an SQL error, so nothing committed. Use a savepoint.', { cause })
+  }
+}
