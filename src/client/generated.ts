@@ -441,6 +441,8 @@ export interface operations {
             /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
+                    /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
+                    Location?: string;
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
                     "X-Request-Id"?: string;
                     [name: string]: unknown;
@@ -668,6 +670,8 @@ export interface operations {
             /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
+                    /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
+                    Location?: string;
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
                     "X-Request-Id"?: string;
                     [name: string]: unknown;
@@ -810,6 +814,8 @@ export interface operations {
             /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
+                    /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
+                    Location?: string;
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
                     "X-Request-Id"?: string;
                     [name: string]: unknown;

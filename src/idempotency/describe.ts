@@ -19,6 +19,10 @@ const REPLAY_HEADERS = {
   'Idempotent-Mismatch': Type.String({ description: '`true` when that earlier request had different input.' }),
 }
 
+const REUSE_HEADERS = {
+  Location: Type.String({ description: "With `idempotency-key-reused`: the first answer's Location, if it had one." }),
+}
+
 const PROTOCOL_PROBLEMS: ProblemCode[] = [
   'malformed-request',
   'conflict',
@@ -37,7 +41,8 @@ type Responses = Record<string, TSchema | ResponseSchema>
 export function describeProtocol(schema: FastifySchema): FastifySchema {
   const ownHeaders = schema.headers as TObject | undefined
   const own = (schema.response ?? {}) as Responses
-  const response: Responses = { ...problemResponses(PROTOCOL_PROBLEMS) }
+  const problems = problemResponses(PROTOCOL_PROBLEMS)
+  const response: Responses = { ...problems, 422: { ...(problems[422] as ResponseSchema), headers: REUSE_HEADERS } }
 
   for (const [status, described] of Object.entries(own)) {
     response[status] =

@@ -20,12 +20,12 @@ export function idempotentRoute<Input>(
   const { schema, validatorCompiler } = settings
   return {
     ...lenientJsonBody(schema.body !== undefined),
-    schema: { operationId: settings.operation, ...describeProtocol(schema) } as FastifySchema,
+    schema: { operationId: settings.operation, ...describeProtocol(schema) },
     attachValidation: true,
     validatorCompiler: (part: Parameters<ValidatorCompiler>[0]) => {
       if (part.httpPart !== 'headers') return validatorCompiler(part)
       // The protocol checks its own headers, so they are in the schema only to be documented.
-      return schema.headers ? validatorCompiler({ ...part, schema: schema.headers as SchemaObject }) : () => true
+      return schema.headers ? validatorCompiler({ ...part, schema: schema.headers }) : () => true
     },
     errorHandler(error, _request, reply) {
       const problem = asProblem(error)

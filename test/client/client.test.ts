@@ -1,0 +1,202 @@
+import t from 'tap'
+import { createClient, OrdersError } from '../../src/client/client.js'
+import { serviceFor, WIDGET } from '../support/api.js'
+import { startHttpProxy } from '../support/http-proxy.js'
+import { inParallel } from '../support/http.js'
+import { seededRandom } from '../support/random.js'
+
+const api = await serviceFor(t)
+const orders = createClient({ baseUrl: `${api.url}/` })
+const failureOf = (call) =>
+  call.then(
+    () => undefined,
+    (error) => error,
+  )
+
+async function collect(iterable) {
+  const all = []
+  for await (const item of iterable) all.push(item)
+  return all
+}
+
+const problem =
+  (status, code, headers = {}) =>
+  ({ answer }) =>
+    answer({ status, headers, text: JSON.stringify({ code, detail: 'Scripted.' }) })
+const pass = async ({ forward, answer }) => answer(await forward())
+const dropRequest = ({ response }) => response.destroy()
+const dropResponse = ({ forward, response }) => forward().then(() => response.destroy())
+const badGateway = ({ answer }) => answer({ status: 502, text: '<html>Bad Gateway</html>' })
+const hang = () => {}
+async function cutBody({ forward, response }) {
+  const { status, headers, text } = await forward()
+  response.writeHead(status, headers).write(text.slice(0, 20), () => response.destroy())
+}
+
+/** A client whose attempts meet these fates in turn, and the headers that it sent. */
+async function scripted(t, fates, options = {}) {
+  const sent = []
+  const baseUrl = await startHttpProxy(t, api.url, (exchange) =>
+    fates[sent.push(exchange.request.headers) - 1](exchange),
+  )
+  return { client: createClient({ baseUrl, backoff: 1, ...options }), sent }
+}
+
+t.test('every route', async (t) => {
+  const { order, ...flags } = await orders.create({ ...WIDGET, reference: 'a&b=c +' }, { key: 'a, "quoted" \\ key' })
+  t.same([order.idempotency_key, flags], ['a, "quoted" \\ key', { replayed: false, mismatch: false }])
+  t.same(await orders.get(order.id), order)
+  t.same(await orders.page({ reference: 'a&b=c +', status: undefined }), { data: [order], next_cursor: null })
+  t.equal((await orders.complete(order.id)).order.status, 'completed')
+  t.has(await failureOf(orders.cancel(order.id)), {
+    code: 'order-closed',
+    problem: { order_status: 'completed' },
+    outcomeUnknown: false,
+  })
+
+  const ids = []
+  for (let index = 0; index < 7; index++) ids.push((await orders.create({ ...WIDGET, reference: 'paged' })).order.id)
+  t.same(
+    (await collect(orders.list({ reference: 'paged', limit: 3 }))).map(({ id }) => id),
+    ids,
+  )
+})
+
+t.test('a mismatch is an error, unless strict is off', async (t) => {
+  const { order } = await orders.create(WIDGET, { key: 'reused' })
+  const other = { ...WIDGET, quantity: 4 }
+  t.has(await failureOf(orders.create(other, { key: 'reused' })), {
+    code: 'idempotency-key-reused',
+    key: 'reused',
+    location: `/orders/${order.id}`,
+  })
+  t.same(await createClient({ baseUrl: api.url, strict: false }).create(other, { key: 'reused' }), {
+    order,
+    replayed: true,
+    mismatch: true,
+  })
+})
+
+t.test('a 4xx is a typed error, and is not retried', async (t) => {
+  const { client, sent } = await scripted(t, [pass], { token: 'secret\n' })
+  const error = await failureOf(client.create({ ...WIDGET, quantity: 0 }))
+  t.type(error, OrdersError)
+  t.match(error, {
+    status: 422,
+    code: 'validation-failed',
+    errors: [{ field: 'quantity' }],
+    key: /^[\da-f-]{36}$/,
+    outcomeUnknown: false,
+  })
+  t.same(
+    sent.map(({ authorization }) => authorization),
+    ['Bearer secret'],
+  )
+})
+
+t.test('a bad key or setting fails at once, and is never replaced', async (t) => {
+  for (const [key, code] of [
+    ['', 'missing'],
+    ['line\n', 'invalid'],
+    ['ключ', 'invalid'],
+    [null, 'invalid'],
+    [{}, 'invalid'],
+  ]) {
+    t.has(await failureOf(orders.create(WIDGET, { key: key as string })), {
+      code: `${code}-idempotency-key`,
+      outcomeUnknown: false,
+    })
+  }
+  t.throws(() => createClient({ baseUrl: 'localhost:3000' }), /baseUrl/)
+  t.throws(() => createClient({ baseUrl: api.url, token: 'a\nb' }), /token/)
+})
+
+t.test("whatever leaves the outcome unknown is retried with the caller's key", async (t) => {
+  const strangersPage = ({ answer }) => answer({ status: 200, text: '<html>Sign in</html>' })
+  const fates = [
+    dropRequest,
+    dropResponse,
+    cutBody,
+    badGateway,
+    hang,
+    strangersPage,
+    problem(409, 'conflict'),
+    problem(429, 'slow-down'),
+    problem(503, 'unavailable'),
+    pass,
+  ]
+  const { client, sent } = await scripted(t, fates, { attempts: 10, timeout: 1000 })
+  t.has(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
+  t.same(
+    sent.map((headers) => headers['idempotency-key']),
+    Array(10).fill('"persistent"'),
+  )
+})
+
+t.test('Retry-After is honoured, unless it is too far off', async (t) => {
+  const start = performance.now()
+  await (await scripted(t, [problem(503, 'unavailable', { 'retry-after': '1' }), pass])).client.create(WIDGET)
+  t.ok(performance.now() - start >= 990)
+  const tomorrow = new Date(Date.now() + 86_400_000).toUTCString()
+  const { client } = await scripted(t, [problem(429, 'slow-down', { 'retry-after': tomorrow })])
+  t.has(await failureOf(client.create(WIDGET)), { status: 429, outcomeUnknown: false })
+})
+
+t.test('once an outcome is unknown, whatever ends the call says so', async (t) => {
+  const inFlight = new AbortController()
+  const inPause = new AbortController()
+  const abortSoon = (exchange) => (
+    setTimeout(() => inPause.abort(), 200),
+    problem(503, 'unavailable', { 'retry-after': '50' })(exchange)
+  )
+  const endings: [string, unknown[], AbortSignal?][] = [
+    ['unauthorized', [dropResponse, problem(401, 'unauthorized')]],
+    ['unexpected-response', [badGateway, badGateway]],
+    ['network-error', [dropRequest, cutBody]],
+    ['timeout', [hang, hang]],
+    ['aborted', [() => inFlight.abort()], inFlight.signal],
+    ['aborted', [abortSoon], inPause.signal],
+  ]
+  for (const [code, fates, signal] of endings) {
+    const { client, sent } = await scripted(t, fates, { attempts: 2, timeout: 500 })
+    t.match(await failureOf(client.create(WIDGET, { key: 'unknown', signal })), {
+      code,
+      key: 'unknown',
+      outcomeUnknown: true,
+      message: /outcome is unknown/,
+    })
+    t.equal(sent.length, fates.length)
+  }
+  t.has(await failureOf(orders.create(WIDGET, { signal: AbortSignal.abort() })), {
+    code: 'aborted',
+    outcomeUnknown: false,
+  })
+})
+
+t.test("a later release's fields, statuses and codes pass through", async (t) => {
+  const future = { id: 1, status: 'on-hold', gift: true }
+  const { client } = await scripted(t, [
+    ({ answer }) => answer({ status: 200, text: JSON.stringify(future) }),
+    problem(418, 'new-code'),
+  ])
+  t.same(await client.get(1), future)
+  t.has(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
+})
+
+t.test('10,000 creates through a proxy that drops requests and responses and answers 502', async (t) => {
+  const random = seededRandom('lossy')
+  const lostAsBadGateway = (exchange) => exchange.forward().then(() => badGateway(exchange))
+  const baseUrl = await startHttpProxy(t, api.url, (exchange) =>
+    (random.chance(0.25) ? random.pick([dropRequest, dropResponse, badGateway, lostAsBadGateway]) : pass)(exchange),
+  )
+  const client = createClient({ baseUrl, backoff: 1, attempts: 20 })
+  const results = []
+  await inParallel(10_000, 32, async (index) =>
+    results.push(await client.create({ item: `item ${index}`, quantity: 1, price: 1, reference: 'lossy' })),
+  )
+
+  const stored = await collect(orders.list({ reference: 'lossy', limit: 1000 }))
+  t.same([stored.length, new Set(stored.map(({ item }) => item)).size], [10_000, 10_000])
+  t.equal(JSON.stringify(results.map(({ order }) => order).sort((a, b) => a.id - b.id)), JSON.stringify(stored))
+  t.ok(results.filter(({ replayed }) => replayed).length > 1000, 'and many of them were replays')
+})

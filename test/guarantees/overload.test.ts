@@ -1,0 +1,80 @@
+import { once } from 'node:events'
+import { existsSync } from 'node:fs'
+import { connect } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import t from 'tap'
+import { MOST_OPEN_REQUESTS } from '../../src/http/admission.js'
+import { serviceFor, WIDGET } from '../support/api.js'
+import { startDatabaseProxy } from '../support/database-proxy.js'
+import { migratedDatabase, POSTGRES } from '../support/database.js'
+import { inParallel, send, tally } from '../support/http.js'
+import { until } from '../support/programs.js'
+import { count } from '../support/sql.js'
+
+const OPTIONS = { skip: POSTGRES.skip || (!existsSync('/proc') && 'needs /proc') }
+
+const head = (key, length) =>
+  `POST /orders HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nidempotency-key: ${key}\r\ncontent-length: ${length}\r\n\r\n`
+
+/** Opens all of the connections first, and then sends on all at once. */
+async function flood(t, url, connections, write) {
+  const sockets = []
+  t.teardown(() => sockets.forEach((socket) => socket.destroy()))
+  await inParallel(connections, 100, async () => {
+    const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {})
+    sockets.push(socket)
+    await once(socket, 'connect')
+  })
+  const answers = sockets.map(async (socket, index) => {
+    const start = performance.now()
+    write(socket, index)
+    const [data] = await once(socket, 'data')
+    return { status: Number(String(data).split(' ')[1]), seconds: (performance.now() - start) / 1000 }
+  })
+  return Promise.all(answers)
+}
+
+async function hasRecovered(t, api) {
+  t.ok(api.peakMemoryMiB() < 512, `the peak was ${Math.round(api.peakMemoryMiB())} MiB`)
+  await until(async () => (await send(`${api.url}/metrics`)).text.includes('open_requests 0\n'), 'the queue to empty')
+  t.equal((await api.create('afterwards')).status, 201)
+}
+
+for (const multiple of [2, 10]) {
+  t.test(`${multiple} times as many requests as the queue holds, on a slow database`, OPTIONS, async (t) => {
+    const url = await migratedDatabase()
+    const proxy = await startDatabaseProxy(url)
+    const api = await serviceFor(t, { DATABASE_URL: proxy.url })
+    await api.create('first')
+    proxy.delay = 2000
+    const body = JSON.stringify(WIDGET)
+    const answers = await flood(t, api.url, multiple * MOST_OPEN_REQUESTS, (socket, index) =>
+      socket.write(head(index, body.length) + body),
+    )
+    proxy.delay = 0
+
+    const counts = tally(answers)
+    t.same(Object.keys(counts), ['201', '503'], JSON.stringify(counts))
+    const quick = answers.filter(({ status, seconds }) => status === 503 && seconds < 6)
+    t.ok(quick.length > counts[503] / 2, 'most refusals do not wait for the deadline')
+    t.ok(answers.every(({ seconds }) => seconds < 15))
+    t.ok((await count(url, 'orders')) > counts[201])
+    await hasRecovered(t, api)
+  })
+}
+
+t.test('senders that stall or trickle are refused or timed out', OPTIONS, async (t) => {
+  const api = await serviceFor(t)
+  const most = Buffer.alloc(60_000, ' ')
+  async function trickle(socket) {
+    while (socket.writable) await sleep(1000, socket.write(' '))
+  }
+  const answers = await flood(t, api.url, 10 * MOST_OPEN_REQUESTS, (socket, index) => {
+    if (index % 10 === 0) return socket.write('POST /orders HTTP/1.1\r\nhost: loc')
+    socket.write(head(index, 65_000))
+    return index % 10 === 1 ? trickle(socket) : socket.write(most)
+  })
+  t.same(Object.keys(tally(answers)), ['400', '503'])
+  t.ok(answers.every(({ seconds }) => seconds < 20))
+  await hasRecovered(t, api)
+})

@@ -1,0 +1,30 @@
+import t from 'tap'
+import { serviceFor, WIDGET } from '../support/api.js'
+import { send } from '../support/http.js'
+
+t.test('metrics count what happened, and hold nothing of a request', async (t) => {
+  const api = await serviceFor(t)
+  for (const body of [WIDGET, WIDGET, WIDGET, { ...WIDGET, quantity: 4 }]) await api.create('private-key', body)
+  await api.close('cancel', 1, 'private-key')
+  await api.get(987654)
+  await send(`${api.url}/private-path`)
+
+  const { text, headers } = await send(`${api.url}/metrics`)
+  t.match(headers['content-type'], 'text/plain')
+  const expected = [
+    'request_duration_seconds_count{method="POST",route="/orders",status="201"} 1',
+    'request_duration_seconds_count{method="POST",route="/orders",status="200"} 3',
+    'request_duration_seconds_count{method="GET",route="/orders/:id",status="404"} 1',
+    'outcomes_total{operation="createOrder",outcome="created"} 1',
+    'outcomes_total{operation="createOrder",outcome="replayed"} 2',
+    'outcomes_total{operation="createOrder",outcome="mismatch"} 1',
+    'outcomes_total{operation="cancelOrder",outcome="created"} 1',
+    'batch_size_sum 4',
+    'queue_depth 0',
+    'open_requests 0',
+    'pool_connections 1',
+    'pool_waiting 0',
+  ]
+  for (const line of expected) t.ok(text.includes(`\nidempotent_orders_${line}\n`), line)
+  t.notMatch(text, /private-|orders\/987654|"default"/)
+})

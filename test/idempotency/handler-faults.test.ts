@@ -1,0 +1,176 @@
+// Whatever a handler does, its key ends up either free or fully stored.
+import { setTimeout as sleep } from 'node:timers/promises'
+import t from 'tap'
+import { POSTGRES } from '../support/database.js'
+import { insertNote, startHost } from '../support/host.js'
+import { tally, timed, times, verdict } from '../support/http.js'
+import { until } from '../support/programs.js'
+
+const afterWriting = (then) => async (request, tx) => then(await insertNote(request, tx), tx)
+const fail = () => Promise.reject(new Error('boom'))
+const never = () => new Promise(() => {})
+
+const FAULTS: [string, (request, tx) => unknown, number, RegExp][] = [
+  ['throws before it writes', fail, 500, /hostError.*boom/],
+  ['throws after it writes', afterWriting(fail), 500, /hostError.*boom/],
+  [
+    'swallows an SQL error',
+    afterWriting((result, tx) => tx.query('SELECT 1/0').catch(() => result)),
+    500,
+    /went on after an SQL error/,
+  ],
+  [
+    'hits 23505 on its own table',
+    afterWriting(({ body }, tx) => tx.query("INSERT INTO notes VALUES ($1, '')", [body.id])),
+    500,
+    /hostError.*notes_pkey/,
+  ],
+  [
+    'writes and returns a 4xx',
+    afterWriting(() => ({ status: 402, body: { reason: 'no funds' } })),
+    402,
+    /^{"reason":"no funds"}$/,
+  ],
+  [
+    'returns a body that cannot be serialized',
+    afterWriting(() => ({ status: 201, body: {} })),
+    500,
+    /hostError.*required/,
+  ],
+  [
+    'returns a header that cannot be sent',
+    afterWriting((result) => ({ ...result, headers: { a: '\n' } })),
+    500,
+    /hostError.*header/,
+  ],
+  ['returns no status', afterWriting(({ body }) => body), 500, /must return/],
+  ['commits by itself', afterWriting((_, tx) => tx.query(' commit')), 500, /plugin ends the transaction/],
+  ['never returns', afterWriting(never), 503, /"code":"unavailable"/],
+  ['is stuck in a query', afterWriting((_, tx) => tx.query('SELECT pg_sleep(60)')), 503, /"code":"unavailable"/],
+  [
+    'loses its connection',
+    afterWriting((_, tx) => tx.query('SELECT pg_terminate_backend(pg_backend_pid())')),
+    503,
+    /"code":"unavailable"/,
+  ],
+]
+
+for (const [setting, route, poolConfig] of [
+  ['by default', {}, {}],
+  ['batched, on a pipelined pool', { batch: true }, { pipeline: true }],
+] as const) {
+  t.test(setting, POSTGRES, async (t) => {
+    const host = await startHost(t, { route: { timeout: 1500, ...route }, poolConfig })
+    for (const [index, [name, handler, status, text]] of FAULTS.entries()) {
+      t.test(`a handler that ${name} stores nothing`, async (t) => {
+        host.handler = handler
+        t.match(await host.send(name), { status, text })
+        t.same(await host.stored(), [index, index])
+        host.handler = insertNote
+        t.equal((await host.send(name)).status, 201)
+      })
+    }
+  })
+}
+
+t.test('a handler that edits its input causes no mismatch, and runs again on the original', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  host.handler = async (request, tx) => {
+    request.body.text += '!'
+    if (host.runs < 4) await tx.query(`DO $$ BEGIN RAISE SQLSTATE '${host.runs % 2 ? '40001' : '40P01'}'; END $$`)
+    return insertNote(request, tx)
+  }
+  t.has(await host.send('key'), { status: 201, body: { text: 'hello!' } })
+  t.same([(await host.send('key')).status, host.runs, await host.stored()], [200, 4, [1, 1]])
+})
+
+t.test('a kept tx refuses to work', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { timeout: 500 } })
+  let kept
+  for (const ending of [(result) => result, never]) {
+    host.handler = afterWriting((result, tx) => ((kept = tx), ending(result)))
+    await host.send(`key ${host.runs}`)
+    await t.rejects(kept.query("INSERT INTO notes (text) VALUES ('late')"))
+  }
+  t.same(await host.stored(), [1, 1])
+})
+
+t.test('a handler that returns after its timeout commits nothing', POSTGRES, async (t) => {
+  for (const poolConfig of [{}, { pipeline: true }]) {
+    const host = await startHost(t, { route: { timeout: 300 }, poolConfig })
+    host.handler = afterWriting((result) => sleep(400, result))
+    t.equal(verdict(await host.send('key')), '503 unavailable')
+    await sleep(500)
+    t.same(await host.stored(), [0, 0])
+  }
+})
+
+t.test('a savepoint lets a handler go on after an error', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  host.handler = async (request, tx) => {
+    await tx.query('SAVEPOINT risky')
+    await tx.query('SELECT 1/0').catch(() => tx.query('ROLLBACK TO SAVEPOINT risky'))
+    return insertNote(request, tx)
+  }
+  t.equal((await host.send('key')).status, 201)
+})
+
+t.test('when the client disconnects midway, its retry gets the one result', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  host.handler = afterWriting((result) => sleep(500, result))
+  const leaving = new AbortController()
+  const first = host.send('key', undefined, {}, { signal: leaving.signal })
+  await until(() => host.runs, 'the handler')
+  leaving.abort()
+  await t.rejects(first)
+  t.same([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, [1, 1]])
+})
+
+t.test('200 requests with one key, on two apps that share two connections', POSTGRES, async (t) => {
+  const one = await startHost(t, { poolConfig: { max: 2 } })
+  const hosts = [one, await startHost(t, { pool: one.pool })]
+  const { promise: gate, resolve: open } = withResolvers()
+  for (const host of hosts)
+    host.handler = afterWriting((result) => (result.body.text === 'slow' ? gate.then(() => result) : result))
+
+  const storm = times(200, (index) => hosts[index % 2].send('key', { text: 'slow' }))
+  await until(() => hosts[0].runs + hosts[1].runs, 'the handler')
+  t.same(tally(await times(20, (index) => hosts[index % 2].send(`other ${index}`))), { 201: 20 }, 'other keys go on')
+  open()
+  t.same(tally(await storm), { 200: 199, 201: 1 })
+  t.same([hosts[0].runs + hosts[1].runs, await one.stored()], [21, [21, 21]])
+})
+
+t.test('a retry gives up with 409 after five seconds, in the same process or another', POSTGRES, async (t) => {
+  const one = await startHost(t)
+  const other = await startHost(t, { pool: one.pool })
+  one.handler = afterWriting((result) => sleep(7000, result))
+  const first = one.send('key')
+  await until(() => one.runs, 'the handler')
+  for (const response of await Promise.all([timed(one.send('key')), timed(other.send('key'))])) {
+    t.same([verdict(response), response.seconds > 4.9], ['409 conflict', true])
+  }
+  t.equal((await first).status, 201)
+})
+
+t.test('when the first request fails, a waiting retry runs', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  host.handler = (request, tx) => (host.runs === 1 ? sleep(200).then(fail) : insertNote(request, tx))
+  t.same(tally(await times(10, () => host.send('key'))), { 200: 8, 201: 1, 500: 1 })
+})
+
+t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { batch: true } })
+  host.handler = afterWriting(
+    (result) => ({ 10: fail, 20: () => ({ status: 402, body: { reason: '' } }) })[result.body.text]?.() ?? result,
+  )
+  const responses = await times(100, (index) => host.send(`key ${index}`, { text: String(index) }))
+  t.same([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
+  t.ok(responses.every(({ status, body }, index) => status !== 201 || body.text === String(index)))
+  t.ok((await host.pool.query('SELECT DISTINCT xmin::text FROM notes')).rowCount < 98)
+})
+
+function withResolvers() {
+  let resolve
+  return { promise: new Promise((settle) => (resolve = settle)), resolve }
+}

@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto'
+import t from 'tap'
+import { serviceFor } from '../support/api.js'
+import { tally, times, verdict } from '../support/http.js'
+
+const api = await serviceFor(t)
+const newId = async () => (await api.create(randomUUID())).body.id
+
+for (const [verb, status, other] of [
+  ['complete', 'completed', 'cancel'],
+  ['cancel', 'cancelled', 'complete'],
+]) {
+  t.test(`${verb} closes a pending order once`, async (t) => {
+    const created = await api.create(verb)
+    const closed = await api.close(verb, created.body.id, 'closer')
+    t.strictSame(closed.body, { ...created.body, status, closed_at: closed.body.closed_at })
+    t.ok(closed.body.closed_at >= created.body.created_at)
+
+    const replay = await api.close(verb, created.body.id, 'closer')
+    t.same([replay.status, replay.text, replay.headers['idempotent-replayed']], [200, closed.text, 'true'])
+    for (const refused of [
+      await api.close(verb, created.body.id, 'another'),
+      await api.close(other, created.body.id, 'closer'),
+    ]) {
+      t.same([verdict(refused), refused.body.order_status], ['409 order-closed', status])
+    }
+    t.equal((await api.create(verb)).text, created.text, 'the create still replays as pending')
+  })
+}
+
+t.test('one key creates an order, and cancels two', async (t) => {
+  const ids = [(await api.create('shared')).body.id, await newId()]
+  for (const id of ids) {
+    const { body, headers } = await api.close('cancel', id, 'shared')
+    t.same([body.id, body.status, headers['idempotent-replayed']], [id, 'cancelled', undefined])
+  }
+})
+
+t.test('no body, an empty body and {} are one request, whatever the content type', async (t) => {
+  for (const body of [undefined, '', '{}', '{ }\n']) {
+    for (const type of [undefined, 'application/json', 'application/x-www-form-urlencoded']) {
+      const id = await newId()
+      t.equal((await api.close('complete', id, 'key', body, { 'content-type': type })).status, 200)
+      t.equal((await api.close('complete', id, 'key', undefined, { prefer: 'handling=strict' })).status, 200)
+    }
+  }
+})
+
+t.test('input is refused, unless the key replays', async (t) => {
+  const id = await newId()
+  t.equal(verdict(await api.close('cancel', id, undefined)), '422 missing-idempotency-key')
+  t.equal((await api.close('cancel', id, 'key', { reason: 'late' })).body.errors[0].field, 'reason')
+  t.equal(verdict(await api.close('cancel', id, 'key', '{')), '400 malformed-request')
+  t.equal((await api.close('cancel', id, 'key')).status, 200)
+  t.has(await api.close('cancel', id, 'key', '{'), { status: 200, headers: { 'idempotent-mismatch': 'true' } })
+})
+
+t.test('when complete and cancel race, one wins and its key replays', async (t) => {
+  for (let round = 0; round < 20; round++) {
+    const id = await newId()
+    const race = () => times(2, (index) => api.close(['complete', 'cancel'][index], id, 'racer'))
+    const first = await race()
+    t.same(tally(first), { 200: 1, 409: 1 })
+    const winner = first.findIndex(({ status }) => status === 200)
+    const again = await race()
+    t.same([again[winner].text, verdict(again[1 - winner])], [first[winner].text, '409 order-closed'])
+    t.equal((await api.get(id)).text, first[winner].text)
+  }
+})

@@ -1,0 +1,50 @@
+import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
+import { Ajv2020 } from 'ajv/dist/2020.js'
+import addFormats from 'ajv-formats'
+import { anyDatabase } from './database.js'
+import { post, send } from './http.js'
+import { ROOT, startService } from './service.js'
+
+export const WIDGET = { item: 'Widget', quantity: 3, price: 0.1 }
+
+export const document = JSON.parse(readFileSync(`${ROOT}openapi/openapi.json`, 'utf8'))
+const ajv = addFormats(new Ajv2020({ strict: false })).addSchema(document, 'api')
+const API_HEADERS = ['location', 'retry-after', 'x-request-id', 'idempotent-replayed', 'idempotent-mismatch']
+
+/** Throws unless the committed OpenAPI document describes this response: its status, headers and body. */
+function checkDocumented(path, method, response) {
+  const described = document.paths[path][method].responses[response.status]
+  assert(described, `${response.status} is not documented for ${method} ${path}`)
+  const documented = Object.keys(described.headers).map((name) => name.toLowerCase())
+  for (const name of API_HEADERS)
+    assert(!response.headers[name] || documented.includes(name), `${name} is not documented`)
+  const { $ref } = described.content[response.headers['content-type'].split(';')[0]].schema
+  assert(ajv.validate(`api${$ref}`, response.body), ajv.errorsText())
+  return response
+}
+
+/** Calls the order routes, and checks every answer against the OpenAPI document. */
+export function ordersApi(url, always = {}) {
+  return {
+    create: async (key, body: unknown = WIDGET, headers = {}) =>
+      checkDocumented('/orders', 'post', await post(`${url}/orders`, key, body, { ...always, ...headers })),
+    close: async (verb, id, key, body?, headers = {}) =>
+      checkDocumented(
+        `/orders/{id}/${verb}`,
+        'post',
+        await post(`${url}/orders/${id}/${verb}`, key, body, { ...always, ...headers }),
+      ),
+    get: async (id) => checkDocumented('/orders/{id}', 'get', await send(`${url}/orders/${id}`, { headers: always })),
+    list: async (query = {}) =>
+      checkDocumented('/orders', 'get', await send(`${url}/orders?${new URLSearchParams(query)}`, { headers: always })),
+  }
+}
+
+/** A real service process that ends with the test. Unless `env` names a database, it gets a new one. */
+export async function serviceFor(t, env = {}) {
+  const settings = 'DATABASE_URL' in env || 'DATA_DIR' in env ? env : { ...(await anyDatabase()), ...env }
+  const service = await startService(settings)
+  t.teardown(() => service.stop('SIGKILL'))
+  return Object.assign(service, ordersApi(service.url), { env: settings })
+}

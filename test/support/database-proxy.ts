@@ -1,0 +1,50 @@
+import { once } from 'node:events'
+import { connect, createServer } from 'node:net'
+import { urlWith } from './sql.js'
+
+/** The command tag that follows a commit: of a create, or of a key table's transaction. */
+const COMMITTED = /(CALL|COMMIT)\0Z\0\0\0.I$/s
+
+/** Stands between the service and Postgres, and misbehaves as told. */
+export async function startDatabaseProxy(databaseUrl) {
+  const sockets = new Set<any>()
+  const server = createServer({ noDelay: true }, (client) => {
+    const { hostname, port } = new URL(proxy.target)
+    const upstream = connect({ host: hostname, port: Number(port || 5432), noDelay: true })
+    for (const [from, to] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      sockets.add(from)
+      from.on('error', () => {})
+      from.on('close', () => {
+        sockets.delete(from)
+        if (!proxy.silent) to.destroy()
+      })
+      from.on('data', (data) => {
+        // A connection that has lost bytes never works again.
+        if (proxy.silent) return from.removeAllListeners('data').resume()
+        if (from === upstream && proxy.commitsToCut > 0 && COMMITTED.test(data.toString('latin1'))) {
+          proxy.commitsToCut--
+          return from.destroy()
+        }
+        if (from === client && proxy.delay) setTimeout(() => to.write(data), proxy.delay)
+        else to.write(data)
+      })
+    }
+  })
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening')
+
+  const proxy = {
+    url: urlWith(databaseUrl, { hostname: '127.0.0.1', port: (server.address() as any).port }),
+    target: databaseUrl,
+    /** Nothing gets through, not even the closing of a connection. */
+    silent: false,
+    /** Milliseconds added to each query. */
+    delay: 0,
+    /** So many of the next commits lose their answer, and their connection. */
+    commitsToCut: 0,
+    cutAll: () => sockets.forEach((socket) => socket.destroy()),
+  }
+  return proxy
+}
