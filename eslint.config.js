@@ -1,0 +1,52 @@
+import js from '@eslint/js'
+import { defineConfig } from 'eslint/config'
+import typescript from 'typescript-eslint'
+
+/** Imports run one way. Each folder of src may import only the folders listed for it, and nothing above them. */
+const MAY_IMPORT = {
+  orders: ['idempotency', 'http', 'postgres'],
+  idempotency: ['http', 'postgres'],
+  http: ['postgres'],
+  postgres: [],
+}
+
+const forbidding = (files, regex, message) => ({
+  files: [files],
+  rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
+})
+
+export default defineConfig(
+  { ignores: ['dist', '.tap', 'src/client/generated.ts'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { rules: { 'no-undef': 'off', '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }] } },
+  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  {
+    files: ['src/**/*.ts'],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
+    },
+  },
+  {
+    files: ['src/**/*.ts'],
+    ignores: ['src/cli.ts'],
+    rules: {
+      'no-restricted-globals': [
+        'error',
+        { name: 'process', message: 'Only cli.ts reads the environment or handles signals.' },
+      ],
+    },
+  },
+  Object.entries(MAY_IMPORT).map(([folder, allowed]) =>
+    forbidding(
+      `src/${folder}/**`,
+      `^\\.\\./(?!(${allowed.join('|')})/)`,
+      `${folder} may import only: ${allowed.join(', ') || 'itself'}.`,
+    ),
+  ),
+  forbidding('src/client/**', '^(?!\\./)', 'The client imports nothing but its own files.'),
+  forbidding('src/app.ts', '^\\./(cli|commands)', 'The app knows nothing of how it is started.'),
+)
