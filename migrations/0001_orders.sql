@@ -84,3 +84,37 @@ BEGIN
   INTO outcome
   FROM request;
 END $$;
+
+-- Here too, the order keeps a plan from stale statistics on the right index.
+CREATE PROCEDURE get_order(order_tenant text, order_id bigint, OUT stored json)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_sort = off
+AS $$
+BEGIN
+  SELECT to_json(orders) INTO stored
+  FROM orders WHERE tenant = order_tenant AND id BETWEEN order_id AND order_id ORDER BY id;
+END $$;
+
+-- Closes the order if it is pending, once any other transaction that is closing it has ended.
+-- Gives the order as it then is, or null, and whether this call closed it.
+CREATE PROCEDURE close_order(order_tenant text, order_id bigint, new_status text, OUT stored json, OUT closed boolean)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_sort = off
+AS $$
+DECLARE
+  -- An UPDATE cannot ask for an order, so a cursor finds its row.
+  target CURSOR FOR
+    SELECT to_json(orders), status = 'pending'
+    FROM orders WHERE tenant = order_tenant AND id BETWEEN order_id AND order_id ORDER BY id
+    FOR NO KEY UPDATE;
+BEGIN
+  OPEN target;
+  FETCH target INTO stored, closed;
+  IF closed THEN
+    UPDATE orders SET status = new_status, closed_at = now() WHERE CURRENT OF target
+    RETURNING to_json(orders) INTO stored;
+  END IF;
+  CLOSE target;
+END $$;

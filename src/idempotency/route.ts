@@ -1,4 +1,3 @@
-import type { SchemaObject } from 'ajv'
 import type { FastifySchema, RouteShorthandOptionsWithHandler } from 'fastify'
 import { lenientJsonBody } from '../http/json-body.js'
 import { asProblem, sendProblem } from '../http/problem.js'

@@ -9,8 +9,9 @@ import { idempotency, type IdempotencyOptions } from '../idempotency/plugin.js'
 import { idempotentRoute } from '../idempotency/route.js'
 import { decodeCursor, encodeCursor, noSuchOrder, requirePossibleId } from './ids.js'
 import { keywords } from './keywords.js'
+import { listOrders } from './list-repository.js'
 import { locationOf, toOrder } from './order.js'
-import { closeOrder, getOrder, listOrders, lockOrder } from './repository.js'
+import { closeOrder, getOrder } from './repository.js'
 import { orderRowStore } from './row-store.js'
 import { ListQuery, NewOrder, Order, OrderPage, OrderParams } from './schemas.js'
 
@@ -118,13 +119,13 @@ export async function serveOrders(
           },
         },
         async handler({ tenant, params }, tx) {
-          const order = await lockOrder(tx, tenant, params.id)
-          if (!order) throw noSuchOrder()
-          if (order.status !== 'pending') {
-            const detail = `The order is already ${order.status}. Only a pending order can be ${status}.`
-            throw new Problem('order-closed', detail, { order_status: order.status })
+          const { stored, closed } = await closeOrder(tx, tenant, params.id, status)
+          if (!stored) throw noSuchOrder()
+          if (!closed) {
+            const detail = `The order is already ${stored.status}. Only a pending order can be ${status}.`
+            throw new Problem('order-closed', detail, { order_status: stored.status })
           }
-          const body = toOrder(await closeOrder(tx, order, status))
+          const body = toOrder(stored)
           return { status: 200, body, headers: { location: locationOf(basePath, body.id) } }
         },
       }),
