@@ -16,8 +16,8 @@ WORKDIR /app
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
-COPY package.json ./
-COPY migrations migrations
+COPY --chown=1000:1000 package.json ./
+COPY --chown=1000:1000 migrations migrations
 # A number, so that Kubernetes can verify that it is not root.
 USER 1000:1000
 EXPOSE 3000

@@ -90,18 +90,21 @@ CREATE PROCEDURE get_order(order_tenant text, order_id bigint, OUT stored json)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
 SET enable_sort = off
+-- Just after the service has given up, so that its abandoned backends do not pile up behind a lock.
+SET lock_timeout = '8500ms'
 AS $$
 BEGIN
   SELECT to_json(orders) INTO stored
   FROM orders WHERE tenant = order_tenant AND id BETWEEN order_id AND order_id ORDER BY id;
 END $$;
 
--- Closes the order if it is pending, once any other transaction that is closing it has ended.
--- Gives the order as it then is, or null, and whether this call closed it.
+-- Closes the order if it is pending. Gives it as it then is, or null, and whether this call closed it.
 CREATE PROCEDURE close_order(order_tenant text, order_id bigint, new_status text, OUT stored json, OUT closed boolean)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
 SET enable_sort = off
+-- The service waits for a locked order between tries, where it holds no connection.
+SET lock_timeout = '10ms'
 AS $$
 DECLARE
   -- An UPDATE cannot ask for an order, so a cursor finds its row.

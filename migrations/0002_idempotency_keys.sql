@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS idempotency_keys (
 --
 -- The lock only spares a second run of the handler. The primary key is what forbids a second commit.
 CREATE OR REPLACE PROCEDURE claim_idempotency_key(
-  key_tenant text, key_operation text, key_path text, key text, OUT claim json
+  key_tenant text, key_operation text, key_path text, key text, OUT claim text
 )
 LANGUAGE plpgsql
 -- Or a plan made while the table was small would scan it for ever.
@@ -35,13 +35,13 @@ DECLARE
     hashtextextended(concat_ws(E'\n', key_tenant, key_operation, key_path, key), 0));
 BEGIN
   SELECT json_build_object(
-    'input', input_digest, 'response', json_build_object('status', status, 'headers', headers, 'body', body))
+    'input', input_digest, 'response', json_build_object('status', status, 'headers', headers, 'body', body))::text
   INTO claim
   FROM idempotency_keys
   WHERE (tenant, operation, path_digest, idempotency_key) = (key_tenant, key_operation, key_path, key);
 
   IF NOT FOUND THEN
-    claim := CASE WHEN locked THEN '"claimed"'::json ELSE '"held"'::json END;
+    claim := CASE WHEN locked THEN '"claimed"' ELSE '"held"' END;
   END IF;
 END $$;
 

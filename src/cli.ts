@@ -44,6 +44,6 @@ async function main(): Promise<void> {
 }
 
 main().catch((error: Error) => {
-  console.error(`idempotent-orders: ${error.message}`)
+  console.error(`idempotent-orders: ${error.message.split('\n')[0]}`)
   process.exit(1)
 })

@@ -36,6 +36,7 @@ t.test('a bad setting stops the start with one line that names it, and shows no 
     ['BASE_PATH', { BASE_PATH: 'shop' }],
     ['CORS_ORIGINS', { CORS_ORIGINS: '*' }],
     ['CORS_ORIGINS', { CORS_ORIGINS: 'https://shop.example:port' }],
+    ['CORS_ORIGINS', { CORS_ORIGINS: 'https://shop.example:99999' }],
     ['MIGRATE', { MIGRATE: 'no' }],
     ['DATABASE_POOL_SIZE', { DATABASE_POOL_SIZE: 0 }],
     ['LOG_LEVEL', { LOG_LEVEL: 'loud' }],

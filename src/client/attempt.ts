@@ -31,11 +31,13 @@ export async function attempt<Body>(
   signal?.addEventListener('abort', stop)
   try {
     // A followed redirect would turn a POST into a GET.
-    const response = await send(url, { ...init, redirect: 'error', signal: controller.signal })
+    const response = await send(url, { ...init, redirect: 'manual', signal: controller.signal })
     const body = parseObject(await response.text())
     if (response.ok && isAnswer(body)) return { body: body as Body, response }
     if (!response.ok && isProblem(body)) return { code: body.code, message: body.detail, response, problem: body }
-    return { code: 'unexpected-response', message: `The ${response.status} answer is not the service's.`, response }
+    const location = response.headers.get('location')
+    const message = `The ${response.status} answer is not the service's.${location ? ` It points to ${location}.` : ''}`
+    return { code: 'unexpected-response', message, response }
   } catch (cause) {
     if (signal?.aborted) return aborted(signal)
     if (controller.signal.aborted) return { code: 'timeout', message: `No answer came in ${timeoutMs} ms.`, cause }

@@ -1,6 +1,6 @@
 import { OrdersError } from './error.js'
 import type { components, operations, paths } from './generated.js'
-import { sendWithRetries, type RetryOptions } from './retry.js'
+import { sendWithRetries, withDefaults, type RetryOptions } from './retry.js'
 
 export { OrdersError, type FieldError, type Problem } from './error.js'
 
@@ -55,10 +55,13 @@ function keyHeader(key: string): string {
   throw new OrdersError({ code: 'invalid-idempotency-key', message: 'The key must be printable ASCII.' }, key, false)
 }
 
-export function createClient({ baseUrl, token, strict = true, ...retryOptions }: ClientOptions): OrdersClient {
+export function createClient({ baseUrl, token, strict = true, ...options }: ClientOptions): OrdersClient {
   // Checked once here, so that a bad address or token is not retried as a network error.
-  if (!/^https?:$/.test(new URL(baseUrl).protocol)) throw new TypeError('baseUrl must start with http:// or https://')
+  if (!/^https?:\/\/[^@?#]+$/i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    throw new TypeError('baseUrl must be an http:// or https:// URL with no password or query')
+  }
   if (token && !/^[\x20-\x7e]*$/.test(token.trim())) throw new TypeError('token must be printable ASCII')
+  const retryOptions = withDefaults(options)
   const root = baseUrl.replace(/\/+$/, '')
   const readHeaders: Record<string, string> = token ? { authorization: `Bearer ${token.trim()}` } : {}
   const writeHeaders = {

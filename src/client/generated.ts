@@ -403,7 +403,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `conflict`: Another request holds this key. */
+            /** @description `conflict`: Another transaction holds this key. */
             409: {
                 headers: {
                     /** @description Seconds to wait before sending the same request again. */
@@ -632,7 +632,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `conflict`: Another request holds this key. `order-closed`: The order is no longer pending. */
+            /** @description `conflict`: Another transaction holds this key. `order-closed`: The order is no longer pending. */
             409: {
                 headers: {
                     /** @description Seconds to wait before sending the same request again. */
@@ -776,7 +776,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `conflict`: Another request holds this key. `order-closed`: The order is no longer pending. */
+            /** @description `conflict`: Another transaction holds this key. `order-closed`: The order is no longer pending. */
             409: {
                 headers: {
                     /** @description Seconds to wait before sending the same request again. */

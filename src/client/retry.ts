@@ -15,9 +15,22 @@ export interface RetryOptions {
 const LONGEST_BACKOFF_MS = 5000
 const LONGEST_RETRY_AFTER_MS = 60_000
 
-/** A 4xx says that this attempt stored nothing, unless it is a 409 that may be `conflict`. */
+/** A NaN here would retry for ever, and an Infinity would time out at once. */
+export function withDefaults({
+  fetch: send,
+  attempts = 8,
+  timeout = 15_000,
+  backoff = 200,
+}: RetryOptions): Required<RetryOptions> {
+  if (!(attempts >= 1)) throw new TypeError('attempts must be 1 or more')
+  if (!(timeout >= 1 && timeout < 2 ** 31)) throw new TypeError('timeout must be from 1 ms to 24 days')
+  if (!(backoff >= 0)) throw new TypeError('backoff must be 0 or more')
+  return { fetch: send ?? ((url, init) => fetch(url, init)), attempts, timeout, backoff }
+}
+
+/** A redirect or a 4xx says that this attempt stored nothing, unless it is a 409 that may be `conflict`. */
 function leavesOutcomeUnknown({ code, response }: Failure): boolean {
-  if (!response || response.status < 400 || response.status >= 500) return true
+  if (!response || response.status < 300 || response.status >= 500) return true
   return code === 'conflict' || (response.status === 409 && code === 'unexpected-response')
 }
 
@@ -25,7 +38,7 @@ function leavesOutcomeUnknown({ code, response }: Failure): boolean {
 export async function sendWithRetries<Body>(
   exchange: Exchange<Body>,
   key: string | undefined,
-  { fetch: send = fetch, attempts = 8, timeout = 15_000, backoff = 200 }: RetryOptions,
+  { fetch: send, attempts, timeout, backoff }: Required<RetryOptions>,
 ): Promise<Success<Body>> {
   const { signal } = exchange
   // Once true it stays true: a later refusal says nothing about an earlier attempt.

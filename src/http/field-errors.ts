@@ -29,7 +29,7 @@ export function fromAjvErrors(errors: ErrorObject[], part: string): Problem {
   for (const error of errors) {
     const field = fieldOf(error) ?? part
     if (!byField.has(field))
-      byField.set(field, { field, code: CODES[error.keyword] ?? 'invalid', message: ruleOf(error) })
+      byField.set(field, { field, code: CODES[error.keyword] ?? 'invalid', message: ruleOf(error, part) })
     if (byField.size === MOST_ERRORS) break
   }
   return validationFailed([...byField.values()])
@@ -41,11 +41,12 @@ function fieldOf({ instancePath, params }: ErrorObject): string | undefined {
   return path.length ? path.join('.') : undefined
 }
 
-function ruleOf({ keyword, params, message, parentSchema }: ErrorObject): string {
+function ruleOf({ keyword, params, message, parentSchema, data }: ErrorObject, part: string): string {
   const known = Object.keys((parentSchema?.properties ?? {}) as object).join(', ')
   if (keyword === 'required') return 'is required'
-  if (keyword === 'additionalProperties')
-    return `is unknown (${known ? `the known names are ${known}` : 'send no fields'})`
+  if (keyword === 'additionalProperties') return `is unknown (${known ? `the known names are ${known}` : 'send none'})`
+  if (keyword === 'type' && part !== 'body' && Array.isArray(data)) return 'must be sent only once'
+  if (keyword === 'pattern' && parentSchema?.description) return `${message} (${parentSchema.description})`
   if (keyword === 'type') return `must be a JSON ${[params.type].flat().join(' or ')}`
   if (keyword === 'minLength' && params.limit === 1) return 'must not be empty'
   if (keyword === 'enum') return `must be one of ${(params.allowedValues as unknown[]).join(', ')}`

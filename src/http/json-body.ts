@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks'
 import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
 import type { FastifyRequest, preParsingHookHandler, preValidationHookHandler } from 'fastify'
@@ -9,11 +10,11 @@ const JSON_MEDIA_TYPE = /^application\/json\s*(;|$)/i
 const NO_INPUT = /^\s*(\{\s*\}\s*)?$/
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 
-type BodyHeaders = Pick<IncomingHttpHeaders, 'content-type' | 'content-length' | 'transfer-encoding'>
-const NO_BODY: BodyHeaders = { 'content-type': undefined, 'content-length': undefined, 'transfer-encoding': undefined }
+/** What tells Fastify that there is a body. */
+const BODY_HEADERS = ['content-type', 'content-length', 'transfer-encoding']
 
 const READ = Symbol('body read')
-type ReadRequest = FastifyRequest & { [READ]?: { headers: BodyHeaders; problem?: Problem } }
+type ReadRequest = FastifyRequest & { [READ]?: { hidden: IncomingHttpHeaders; problem?: Problem } }
 
 /**
  * Route hooks that parse a JSON body but hold back any complaint about it, because a replay must
@@ -26,19 +27,19 @@ export function lenientJsonBody(takesBody: boolean): {
 } {
   return {
     preParsing(request: ReadRequest, _reply, payload, done) {
+      // A stream's events do not run in the request's AsyncLocalStorage context, and later hooks must.
+      const context = new AsyncResource('json-body')
       readBytes(payload, request.routeOptions.bodyLimit, (bytes) => {
-        if (bytes instanceof Problem) return done(bytes)
-        const { headers } = request.raw
-        const body = parse(bytes, headers['content-type'], takesBody)
+        if (bytes instanceof Problem) return context.runInAsyncScope(done, null, bytes)
+        const body = parse(bytes, request.headers['content-type'], takesBody)
         const problem = body instanceof Problem ? body : undefined
         if (!problem) request.body = body
-        request[READ] = { headers: bodyHeadersOf(headers), problem }
-        Object.assign(headers, NO_BODY)
-        done()
+        request[READ] = { hidden: hideBody(request.raw.headers), problem }
+        context.runInAsyncScope(done, null, null)
       })
     },
     preValidation(request: ReadRequest, _reply, done) {
-      Object.assign(request.raw.headers, request[READ]?.headers)
+      Object.assign(request.raw.headers, request[READ]?.hidden)
       done()
     },
   }
@@ -47,11 +48,15 @@ export function lenientJsonBody(takesBody: boolean): {
 /** Why the body could not be parsed, if it could not. */
 export const bodyProblem = (request: ReadRequest): Problem | undefined => request[READ]?.problem
 
-const bodyHeadersOf = (headers: IncomingHttpHeaders): BodyHeaders => ({
-  'content-type': headers['content-type'],
-  'content-length': headers['content-length'],
-  'transfer-encoding': headers['transfer-encoding'],
-})
+function hideBody(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const hidden: IncomingHttpHeaders = {}
+  for (const name of BODY_HEADERS) {
+    if (headers[name] === undefined) continue
+    hidden[name] = headers[name]
+    headers[name] = undefined
+  }
+  return hidden
+}
 
 function readBytes(payload: Readable, limit: number, done: (bytes: Buffer | Problem) => void): void {
   const chunks: Buffer[] = []
@@ -83,7 +88,7 @@ function parse(bytes: Buffer, contentType: string | undefined, takesBody: boolea
   try {
     body = JSON.parse(utf8.decode(bytes))
   } catch (error) {
-    return new Problem('malformed-request', `Send the body as JSON in UTF-8. ${(error as Error).message}.`)
+    return new Problem('malformed-request', `Send the body as uncompressed JSON in UTF-8. ${(error as Error).message}.`)
   }
   if (typeof body === 'object' && body !== null && secureJson.scan(body, { safe: true }) === null) {
     const message = 'must not have a field named __proto__ or constructor.prototype'

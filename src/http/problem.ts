@@ -7,7 +7,7 @@ export const PROBLEMS = {
   'malformed-request': { status: 400, title: 'The request cannot be read' },
   unauthorized: { status: 401, title: 'The caller is not authenticated' },
   'not-found': { status: 404, title: 'There is no such resource' },
-  conflict: { status: 409, title: 'Another request holds this key', retryAfterSeconds: 1 },
+  conflict: { status: 409, title: 'Another transaction holds this key', retryAfterSeconds: 1 },
   'order-closed': { status: 409, title: 'The order is no longer pending' },
   'payload-too-large': { status: 413, title: 'The body is too large' },
   'unsupported-media-type': { status: 415, title: 'The body is not application/json' },

@@ -31,7 +31,9 @@ export function strictValidation({ keywords = [], sharedSchemas = () => [] }: Va
       addUsedSchema: false,
     })
     const validate = addFormats.default(ajv).compile(httpPart === 'headers' ? inLowerCase(schema) : schema)
-    return (data) => validate(data) || { error: fromAjvErrors(validate.errors ?? [], httpPart) }
+    // What Ajv converts it does not check again, so "Infinity" would pass as an integer.
+    const isValid = httpPart === 'body' ? validate : (data: unknown) => validate(data) && validate(data)
+    return (data) => isValid(data) || { error: fromAjvErrors(validate.errors ?? [], httpPart) }
   }
 }
 

@@ -1,9 +1,17 @@
 import { hash } from 'node:crypto'
-import type { FastifyRequest } from 'fastify'
+import type { FastifyRequest, preParsingHookHandler } from 'fastify'
 import { stringify } from 'safe-stable-stringify'
 import { Problem } from '../http/problem.js'
 
 const DEEPEST_NESTING = 100
+
+export interface Fingerprint {
+  path: string
+  input: string | Problem
+}
+
+const fingerprints = new WeakMap<FastifyRequest, Fingerprint>()
+const originals = new WeakMap<FastifyRequest, object>()
 
 /** The order of an object's fields makes no difference. */
 const digest = (value: object): string => hash('sha256', stringify(value) ?? '', 'base64url')
@@ -13,20 +21,37 @@ const nestsDeeperThan = (levels: number, value: unknown): boolean =>
   value !== null &&
   (levels === 0 || Object.values(value).some((child) => nestsDeeperThan(levels - 1, child)))
 
-export function pathDigest({ params }: FastifyRequest): string {
-  return Object.keys(params as object).length ? digest(params as object) : ''
+/** Digests what the caller sent, before validation, later hooks or the handler can edit it. */
+export const takeFingerprint = (...[request, , , done]: Parameters<preParsingHookHandler>): void => {
+  const { method, query, body } = request
+  const params = request.params as object
+  const pathValues = Object.values(params)
+  // What a hook added may differ on a retry, which would then count as another key and commit again.
+  if (pathValues.some((value) => typeof value === 'object')) {
+    return done(new TypeError('idempotency: an onRequest hook must not edit request.params'))
+  }
+  fingerprints.set(request, {
+    path: pathValues.length > 0 ? digest(params) : '',
+    input: nestsDeeperThan(DEEPEST_NESTING, body)
+      ? new Problem('malformed-request', `The body is nested over ${DEEPEST_NESTING} levels deep. Flatten it.`)
+      : digest([method, query, body]),
+  })
+  done()
 }
 
-export function inputDigest({ method, query, body }: FastifyRequest): string | Problem {
-  if (!nestsDeeperThan(DEEPEST_NESTING, body)) return digest([method, query, body])
-  return new Problem('malformed-request', `The body is nested over ${DEEPEST_NESTING} levels deep. Flatten it.`)
-}
+export const fingerprintOf = (request: FastifyRequest): Fingerprint => fingerprints.get(request) as Fingerprint
 
-const originals = new WeakMap<FastifyRequest, object>()
+/** Copies JSON data. Unlike structuredClone, it keeps the class instances and functions that a hook added. */
+function copy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copy)
+  if (typeof value !== 'object' || value === null) return value
+  const type = (Object.getPrototypeOf(value) as object | null)?.constructor
+  if (type !== Object && type !== undefined) return value
+  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, copy(child)]))
+}
 
 /** Call before each run of a handler: one that edits its input must not meet those edits when it runs again. */
 export function restoreInput(request: FastifyRequest): void {
-  const original = originals.get(request)
-  if (original) Object.assign(request, original)
-  originals.set(request, structuredClone({ body: request.body, query: request.query, params: request.params }))
+  Object.assign(request, originals.get(request))
+  originals.set(request, { body: copy(request.body), query: copy(request.query), params: copy(request.params) })
 }

@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { timeLeft } from '../postgres/connection.js'
+import { serverTimeouts } from '../postgres/connection.js'
 import { isAbortedTransaction } from '../postgres/errors.js'
 import type { Call, Saved } from './store.js'
 
@@ -7,9 +7,6 @@ import type { Call, Saved } from './store.js'
 // statements. That spares the round trips for BEGIN and COMMIT, on any pool.
 const literals = (...values: string[]): string => values.map(pg.escapeLiteral).join()
 const address = (operation: string, { tenant, path, key }: Call): string => literals(tenant, operation, path, key)
-
-// Postgres's own timeouts free the keys of a process that vanished, so they fire after ours.
-const SERVER_TIMEOUT_SLACK_MS = 250
 
 export const KEY_CONSTRAINT = 'idempotency_keys_pkey'
 
@@ -22,12 +19,11 @@ export async function beginAndClaim(
   calls: Call[],
   deadline: number,
 ): Promise<Claim[]> {
-  const timeout = Math.ceil(Math.max(timeLeft(deadline), 0)) + SERVER_TIMEOUT_SLACK_MS
-  const results = (await client.query(
-    `BEGIN; SET LOCAL statement_timeout = ${timeout}; SET LOCAL idle_in_transaction_session_timeout = ${timeout};` +
-      calls.map((call) => `CALL claim_idempotency_key(${address(operation, call)}, NULL)`).join(';'),
-  )) as unknown as pg.QueryResult<{ claim: Claim }>[]
-  return results.flatMap(({ rows }) => rows.map(({ claim }) => claim))
+  const claims = calls.map((call) => `CALL claim_idempotency_key(${address(operation, call)}, NULL)`)
+  const sql = `BEGIN; ${serverTimeouts(deadline)} ${claims.join(';')}`
+  const results = (await client.query(sql)) as unknown as pg.QueryResult<{ claim: string }>[]
+  // It comes as text, since the host's pool may have a JSON parser of its own.
+  return results.flatMap(({ rows }) => rows.map(({ claim }) => JSON.parse(claim) as Claim))
 }
 
 export async function saveAndCommit(

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks'
 import type { Pool, PoolClient } from 'pg'
 import { BatchQueue, earliestDeadline } from '../postgres/batch-queue.js'
 import { withConnection } from '../postgres/connection.js'
@@ -24,12 +25,17 @@ export interface KeyTableOptions {
   handle: (call: Call, tx: Transaction) => Promise<SerializedResponse>
 }
 
+interface ContextualJob extends Job<string> {
+  /** A connection is handed over in another request's async context, which the handler must not see. */
+  context: AsyncResource
+}
+
 type Answer = Result<string> | 'held' | undefined
 
 /** Keeps an operation's keys in `idempotency_keys`, each saved in the transaction of its handler. */
 export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTableOptions): Storage<string> {
   /** Runs the handler for each job whose key is new, one after another, and commits them all or none. */
-  async function transact(client: PoolClient, jobs: Job<string>[]): Promise<Answer[]> {
+  async function transact(client: PoolClient, jobs: ContextualJob[]): Promise<Answer[]> {
     const answers: Answer[] = []
     const writes: [Call, Saved<string>][] = []
     try {
@@ -40,7 +46,7 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
         else if (input === undefined) continue
         else if (claim === 'held') answers[index] = claim
         else {
-          const response = await lendTransaction(client, (tx) => handle(job, tx))
+          const response = await lendTransaction(client, (tx) => job.context.runInAsyncScope(handle, null, job, tx))
           const declined = response.status >= 300
           if (declined && jobs.length > 1) throw new Error('A handler declined, so its batch must be split')
           if (!declined) writes.push([job, { input, response }])
@@ -55,7 +61,7 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
     }
   }
 
-  const queue = new BatchQueue<Job<string>, Answer>({
+  const queue = new BatchQueue<ContextualJob, Answer>({
     run: (jobs) => withConnection(pool, earliestDeadline(jobs), (client) => transact(client, jobs)),
     largest: LARGEST_BATCH,
     leastTimeLeftMs: timeoutMs / 8,
@@ -65,7 +71,8 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
     keyConstraint: KEY_CONSTRAINT,
     timeoutMs,
     async findOrWrite(job, isRetry) {
-      const answer = await (batch && !isRetry ? queue.add(job) : queue.addAside(job))
+      const queued = { context: new AsyncResource('idempotent-handler'), ...job }
+      const answer = await (batch && !isRetry ? queue.add(queued) : queue.addAside(queued))
       if (answer === 'held') throw new KeyHeld()
       return answer
     },

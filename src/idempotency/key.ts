@@ -6,7 +6,8 @@ const PRINTABLE_ASCII = /^[\x20-\x7e]*$/
 /** The IETF draft's form: a structured-field string. */
 const QUOTED = /^"((?:[^"\\]|\\.)*)"$/
 /** What a buggy client sends for every order, which would fold them all into one. */
-const PLACEHOLDER = /^(undefined|null|none|nil|nan|\[object Object\]|0{8}(-0{4}){3}-0{12})$|\{\{.*\}\}|\$\{.*\}/i
+const PLACEHOLDER =
+  /^(undefined|null|none|nil|nan|\[object Object\]|\{?0{8}(-?0{4}){3}-?0{12}\}?)$|\{\{.*\}\}|\$\{.*\}/i
 
 const FIX = 'Send a new unique value, such as a UUID, for each new request, and the same value for its retries.'
 const invalid = (cause: string): Problem => new Problem('invalid-idempotency-key', `Idempotency-Key ${cause}. ${FIX}`)

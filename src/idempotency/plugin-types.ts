@@ -37,7 +37,9 @@ export type IdempotentRequest<Schema> = FastifyRequest<{
 
 /** One of the schema's statuses, with the body that the schema gives it. */
 export type IdempotentResponse<Responses> = {
-  [Status in keyof Responses]: Pick<HandlerResponse, 'headers'> & { status: Status; body: BodyOf<Responses[Status]> }
+  [Status in keyof Responses]: Pick<HandlerResponse, 'headers'> & { status: Status } & (Status extends 204
+      ? { body?: null }
+      : { body: BodyOf<Responses[Status]> })
 }[keyof Responses]
 
 export interface IdempotentRouteOptions<Schema extends IdempotentSchema, Status extends number = number> extends Pick<

@@ -2,8 +2,9 @@ import type { FastifyInstance, FastifyPluginCallback } from 'fastify'
 import fastifyPlugin from 'fastify-plugin'
 import { strictValidation } from '../http/validation.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import { inputDigest, pathDigest, restoreInput } from './input.js'
+import { fingerprintOf, restoreInput, takeFingerprint } from './input.js'
 import { keyTable } from './key-table.js'
+import { checkRouteOptions, misuse, refuseSharedOperations, requireName } from './plugin-checks.js'
 import type { IdempotencyOptions, Idempotent } from './plugin-types.js'
 import { idempotentRoute } from './route.js'
 import { serialize } from './serialize.js'
@@ -18,44 +19,20 @@ declare module 'fastify' {
     /** Route options whose handler commits at most once for each `Idempotency-Key`. */
     idempotent: Idempotent
   }
-  interface FastifyContextConfig {
-    idempotentOperation?: string
-  }
-}
-
-/** Without NUL and lone surrogates, Postgres stores a name as it is, so two never become one. */
-const STORABLE_NAME = /^(?=.*\S)[^\0\p{Surrogate}]{1,255}$/su
-
-function requireName(option: string, name: unknown): string {
-  if (typeof name === 'string' && STORABLE_NAME.test(name)) return name
-  throw new TypeError(`idempotency: ${option} must be a string of 1 to 255 characters that is not blank`)
-}
-
-/** Two routes with one operation would replay each other's responses. */
-function refuseSharedOperations(app: FastifyInstance): void {
-  const operations = new Set<string>()
-  app.addHook('onRoute', ({ config, method }) => {
-    const operation = config?.idempotentOperation
-    if (operation === undefined) return
-    if (!/^(POST|PUT|PATCH|DELETE)$/.test(String(method))) {
-      throw new TypeError(`idempotency: ${operation} must have one method: POST, PUT, PATCH or DELETE`)
-    }
-    if (operations.has(operation)) throw new TypeError(`idempotency: two routes have the operation ${operation}`)
-    operations.add(operation)
-  })
 }
 
 const plugin: FastifyPluginCallback<IdempotencyOptions> = (app, { pool, scope, onOutcome }, done) => {
   if (typeof pool?.connect !== 'function' || typeof scope !== 'function') {
-    return done(new TypeError('idempotency: register it with a pg pool and a scope function'))
+    return done(misuse('register it with a pg pool and a scope function'))
   }
   refuseSharedOperations(app)
 
   const idempotent: Idempotent = function (this: FastifyInstance, options) {
+    checkRouteOptions(options)
     const { operation, schema, handler, onMismatch, timeout, batch, ...routeOptions } = options
     const table = keyTable({
       pool,
-      operation: requireName('operation', operation),
+      operation,
       timeoutMs: timeout ?? DATABASE_TIMEOUT_MS,
       batch: batch ?? false,
       async handle({ request, reply }, tx) {
@@ -66,8 +43,11 @@ const plugin: FastifyPluginCallback<IdempotencyOptions> = (app, { pool, scope, o
     const route = idempotentRoute(
       {
         ...table,
-        scopeOf: (request) => ({ tenant: requireName('scope(request)', scope(request)), path: pathDigest(request) }),
-        inputOf: inputDigest,
+        scopeOf: (request) => ({
+          tenant: requireName('scope(request)', scope(request)),
+          path: fingerprintOf(request).path,
+        }),
+        inputOf: (request) => fingerprintOf(request).input,
       },
       {
         operation,
@@ -77,7 +57,12 @@ const plugin: FastifyPluginCallback<IdempotencyOptions> = (app, { pool, scope, o
         validatorCompiler: strictValidation({ sharedSchemas: () => Object.values(this.getSchemas()) }),
       },
     )
-    return { ...routeOptions, ...route, config: { ...routeOptions.config, idempotentOperation: operation } }
+    return {
+      ...routeOptions,
+      ...route,
+      preParsing: [route.preParsing ?? [], takeFingerprint].flat(),
+      config: { ...routeOptions.config, idempotentOperation: operation },
+    }
   }
   app.decorate('idempotent', idempotent)
   done()

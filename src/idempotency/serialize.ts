@@ -19,9 +19,16 @@ export function serialize(reply: FastifyReply, { status, body, headers = {} }: H
     validateHeaderValue(name, value as string)
     lowerCased[name.toLowerCase()] = value
   }
-  const stringify =
-    reply.getSerializationFunction(String(status), 'application/json') ?? reply.getSerializationFunction(String(status))
-  if (body === undefined) return { status, headers: lowerCased, body: '' }
-  const text = typeof stringify === 'function' ? stringify(body as Record<string, unknown>) : JSON.stringify(body)
-  return { status, headers: lowerCased, body: text }
+  return { status, headers: lowerCased, body: body === undefined ? '' : serializerFor(reply, status)(body) }
+}
+
+/** Looks where Fastify looks. A schema also filters, so passing one over would leak fields. */
+function serializerFor(reply: FastifyReply, status: number): (body: unknown) => string {
+  for (const name of [String(status), `${Math.floor(status / 100)}xx`, 'default']) {
+    for (const mediaType of ['application/json', undefined, '*/*']) {
+      const serializer = reply.getSerializationFunction(name, mediaType)
+      if (typeof serializer === 'function') return serializer as (body: unknown) => string
+    }
+  }
+  return JSON.stringify
 }

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Problem, RETRY_ADVICE } from '../http/problem.js'
 import { deadlineIn, timeLeft } from '../postgres/connection.js'
-import { DatabaseUnavailable, isTransient, isUniqueViolation } from '../postgres/errors.js'
+import { DatabaseUnavailable, isLockTimeout, isTransient, isUniqueViolation } from '../postgres/errors.js'
 import { KeyHeld, type Job, type Result, type Storage } from './store.js'
 
 const KEY_WAIT_MS = 5000
 const LONGEST_PAUSE_MS = 200
 
 const conflict = (): Problem =>
-  new Problem('conflict', `Another request with this key is still running. ${RETRY_ADVICE}`)
+  new Problem('conflict', `Another transaction still holds this key, or what the request must write. ${RETRY_ADVICE}`)
 
 /** Gives each request its key's one result, whoever else is using that key at the same time. */
 export class Settler<Input> {
@@ -47,12 +47,17 @@ export class Settler<Input> {
       try {
         return await this.#storage.findOrWrite(job, failures > 0)
       } catch (error) {
-        const contended = isUniqueViolation(error, this.#storage.keyConstraint) || error instanceof KeyHeld
-        if (!contended && !isTransient(error)) throw error
-        if (timeLeft(patience) <= 0) throw contended ? conflict() : new DatabaseUnavailable(error)
+        if (this.#isContention(error)) {
+          if (timeLeft(patience) <= 0) throw conflict()
+        } else if (!isTransient(error)) throw error
+        if (timeLeft(job.deadline) <= 0) throw new DatabaseUnavailable(error)
         await sleep(Math.min(2 ** (failures + 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2))
       }
     }
+  }
+
+  #isContention(error: unknown): boolean {
+    return isUniqueViolation(error, this.#storage.keyConstraint) || isLockTimeout(error) || error instanceof KeyHeld
   }
 }
 

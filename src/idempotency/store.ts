@@ -41,7 +41,7 @@ export interface Storage<Input> {
   /** The unique constraint whose violation means that another request won the key. */
   keyConstraint: string
   timeoutMs: number
-  /** Finds the key's result or else, given input, commits the write and the key together. May throw `KeyHeld`. */
+  /** Finds the key's result or else, given input, commits the write and the key together. It never waits long for a lock. */
   findOrWrite: (job: Job<Input>, isRetry: boolean) => Promise<Result<Input> | undefined>
 }
 

@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from '../postgres/connection.js'
+import { DATABASE_TIMEOUT_MS, deadlineIn, serverTimeouts, withConnection } from '../postgres/connection.js'
 import type { OrderRow } from './order.js'
 import type { ListQuery } from './schemas.js'
 
@@ -10,7 +10,7 @@ const FILTER_INDEXES = [
   ['status', ['status', 'id']],
 ] as const
 
-// A query with two statements cannot have parameters, so its values are escaped literals.
+// A query with several statements cannot have parameters, so its values are escaped literals.
 const literal = (value: string | number | undefined): string => pg.escapeLiteral(String(value))
 
 /**
@@ -42,10 +42,11 @@ export async function listOrders(
     conditions.push(`id ${beyond} ${after}`)
   }
   const order = (leading?.[1] ?? ['id']).map((column) => `${column} ${direction}`).join()
-  const sql = `SET LOCAL enable_sort = off;
+  const deadline = deadlineIn(DATABASE_TIMEOUT_MS)
+  const sql = `${serverTimeouts(deadline)} SET LOCAL enable_sort = off;
     SELECT to_json(orders) AS stored FROM orders
     WHERE ${conditions.join(' AND ')} ORDER BY ${order} LIMIT ${literal(query.limit)}`
 
-  const results: unknown = await withConnection(pool, deadlineIn(DATABASE_TIMEOUT_MS), (client) => client.query(sql))
-  return (results as [unknown, pg.QueryResult<{ stored: OrderRow }>])[1].rows.map(({ stored }) => stored)
+  const results: unknown = await withConnection(pool, deadline, (client) => client.query(sql))
+  return (results as pg.QueryResult<{ stored: OrderRow }>[]).flatMap(({ rows }) => rows.map(({ stored }) => stored))
 }

@@ -13,7 +13,7 @@ import { listOrders } from './list-repository.js'
 import { locationOf, toOrder } from './order.js'
 import { closeOrder, getOrder } from './repository.js'
 import { orderRowStore } from './row-store.js'
-import { ListQuery, NewOrder, Order, OrderPage, OrderParams } from './schemas.js'
+import { ListQuery, NewOrder, NoQuery, Order, OrderPage, OrderParams } from './schemas.js'
 
 export interface OrderRoutesOptions {
   pool: Pool
@@ -56,6 +56,7 @@ export async function serveOrders(
         description:
           'The first request with a key gets 201. Every later one gets 200 and the same order, whatever its body.',
         body: NewOrder,
+        querystring: NoQuery,
         response: { 201: jsonResponse('The new order, committed.', Order, withLocation), ...problems() },
       },
     }),
@@ -113,6 +114,7 @@ export async function serveOrders(
           summary,
           description: 'Takes no input. The key that closed the order replays; any other gets 409 `order-closed`.',
           params: OrderParams,
+          querystring: NoQuery,
           response: {
             200: jsonResponse(`The order, now ${status}.`, Order, withLocation),
             ...problems('not-found', 'order-closed'),

@@ -1,10 +1,9 @@
 import type { Pool } from 'pg'
 import type { Metrics } from '../http/metrics.js'
 import { serialize } from '../idempotency/serialize.js'
-import { KeyHeld, type Job, type KeyStore } from '../idempotency/store.js'
+import { type Job, type KeyStore } from '../idempotency/store.js'
 import { BatchQueue } from '../postgres/batch-queue.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import { isLockTimeout } from '../postgres/errors.js'
 import { lineOf, locationOf, toOrder, totalProblem, type OrderLine } from './order.js'
 import { createOrders, KEY_CONSTRAINT, type Created } from './repository.js'
 import type { NewOrder } from './schemas.js'
@@ -17,13 +16,9 @@ const ASIDE_LOCK_WAIT_MS = 2
 /** Keeps the key in the order's own row, from which the first response can always be rebuilt. */
 export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): KeyStore<OrderLine> {
   const queue = new BatchQueue<Job<OrderLine>, Created | undefined>({
-    async run(jobs, isAside) {
+    run(jobs, isAside) {
       metrics.observeBatch(jobs.length)
-      try {
-        return await createOrders(pool, jobs, isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS)
-      } catch (error) {
-        throw isLockTimeout(error) ? new KeyHeld() : error
-      }
+      return createOrders(pool, jobs, isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS)
     },
     largest: LARGEST_BATCH,
     leastTimeLeftMs: 1000,

@@ -92,3 +92,6 @@ export const ListQuery = Type.Object(
 )
 /** After validation, which fills in the defaults. */
 export type ListQuery = Static<typeof ListQuery> & Required<Pick<Static<typeof ListQuery>, 'limit' | 'direction'>>
+
+/** So that `?dry_run=true` is refused, and does not make an order. */
+export const NoQuery = Type.Object({}, { additionalProperties: false })

@@ -3,11 +3,18 @@ import { DatabaseUnavailable, isOutage } from './errors.js'
 
 /** How long a request may spend on the database, so that a 503 is sent within 10 s. */
 export const DATABASE_TIMEOUT_MS = 8000
+const SERVER_TIMEOUT_SLACK_MS = 250
 
 /** Deadlines are on the monotonic clock of `performance.now()`. */
 export const deadlineIn = (milliseconds: number): number => performance.now() + milliseconds
 
 export const timeLeft = (deadline: number): number => deadline - performance.now()
+
+/** Postgres does not notice a closed socket while it works or waits. This tells it to give up just after we do. */
+export function serverTimeouts(deadline: number): string {
+  const timeout = Math.ceil(Math.max(timeLeft(deadline), 0)) + SERVER_TIMEOUT_SLACK_MS
+  return `SET LOCAL statement_timeout = ${timeout}; SET LOCAL idle_in_transaction_session_timeout = ${timeout};`
+}
 
 /**
  * Lends `work` a connection until `deadline`. An outage or a missed deadline rejects with

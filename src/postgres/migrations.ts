@@ -17,8 +17,8 @@ export async function pendingMigrations(pool: Pool): Promise<string[]> {
     .filter((name) => !applied.some((migration) => migration.name === name))
 }
 
-/** Applies the pending migrations, or the first `count` of them, and returns their names. */
-export async function migrate(pool: Pool, count: number = Infinity): Promise<string[]> {
+/** Applies the pending migrations, and returns their names. */
+export async function migrate(pool: Pool): Promise<string[]> {
   if ((await pendingMigrations(pool)).length === 0) return []
   // Loaded late because most starts have nothing to apply.
   const { runner } = await import('node-pg-migrate')
@@ -34,7 +34,6 @@ export async function migrate(pool: Pool, count: number = Infinity): Promise<str
         dbClient: client,
         dir: FOLDER,
         direction: 'up',
-        count,
         migrationsSchema: rows[0]?.schema,
         migrationsTable: HISTORY_TABLE,
         noLock: true,

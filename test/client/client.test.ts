@@ -107,8 +107,10 @@ t.test('a bad key or setting fails at once, and is never replaced', async (t) =>
       outcomeUnknown: false,
     })
   }
-  t.throws(() => createClient({ baseUrl: 'localhost:3000' }), /baseUrl/)
-  t.throws(() => createClient({ baseUrl: api.url, token: 'a\nb' }), /token/)
+  const addresses = ['localhost:3000', 'http://user:secret@127.0.0.1', `${api.url}?a=b`].map((baseUrl) => ({ baseUrl }))
+  for (const option of [...addresses, { token: 'a\nb' }, { attempts: NaN }, { timeout: Infinity }, { backoff: -1 }]) {
+    t.throws(() => createClient({ baseUrl: api.url, ...option }), new RegExp(Object.keys(option)[0]))
+  }
 })
 
 t.test("whatever leaves the outcome unknown is retried with the caller's key", async (t) => {
@@ -199,4 +201,10 @@ t.test('10,000 creates through a proxy that drops requests and responses and ans
   t.same([stored.length, new Set(stored.map(({ item }) => item)).size], [10_000, 10_000])
   t.equal(JSON.stringify(results.map(({ order }) => order).sort((a, b) => a.id - b.id)), JSON.stringify(stored))
   t.ok(results.filter(({ replayed }) => replayed).length > 1000, 'and many of them were replays')
+})
+
+t.test('a redirect is reported, and neither followed nor retried', async (t) => {
+  const { client, sent } = await scripted(t, [({ answer }) => answer({ status: 301, headers: { location: '/moved' } })])
+  t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/, outcomeUnknown: false })
+  t.equal(sent.length, 1)
 })

@@ -59,6 +59,9 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
     t.equal(verdict(await north.create('key', 'x'.repeat(65_537))), '413 payload-too-large')
     t.equal((await north.create('key', 'x'.repeat(65_536))).status, 200)
     t.equal(verdict(await north.create('key', WIDGET, { padding: 'x'.repeat(9000) })), '400 malformed-request')
+    t.equal(verdict(await north.get('1'.repeat(9000))), '400 malformed-request')
+    t.equal(verdict(await north.create('key', WIDGET, { 'transfer-encoding': 'gzip' })), '400 malformed-request')
+    t.equal(verdict(await send(`${url}/orders`, { method: 'TRACE' })), '404 not-found')
     t.equal(verdict(await north.get('%zz')), '400 malformed-request')
     t.equal(verdict(await north.create(['a', 'b'])), '422 invalid-idempotency-key')
   })
@@ -89,6 +92,8 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
       while (restarting) responses.push(await west.create(`key ${keys++}`))
     })
     for (const index of [0, 1]) t.equal(await world.restartReplica(index, 'SIGTERM'), 0)
+    // A request that the restarting replica has just refused has no third one to try.
+    await sleep(1000)
     await world.restartReplica(0, 'SIGKILL')
     restarting = false
     await calling

@@ -174,3 +174,10 @@ function withResolvers() {
   let resolve
   return { promise: new Promise((settle) => (resolve = settle)), resolve }
 }
+
+t.test('a slow handler that meets a serialization failure still runs again', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  const lateFailure = "DO $$ BEGIN PERFORM pg_sleep(5.1); RAISE SQLSTATE '40001'; END $$"
+  host.handler = (request, tx) => (host.runs === 1 ? tx.query(lateFailure) : insertNote(request, tx))
+  t.equal((await host.send('key')).status, 201)
+})

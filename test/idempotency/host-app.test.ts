@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import swagger from '@fastify/swagger'
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
@@ -89,6 +90,12 @@ t.test('mistakes in setting up are refused at once', async (t) => {
   await t.rejects(async () => fastify().register(idempotency, { pool: host.pool } as any), /scope/)
   const app = await fastify().register(idempotency, { pool: host.pool, scope: () => 'a' })
   const route = (operation) => app.idempotent({ operation, schema, handler: insertNote as any })
+  for (const option of [{ preValidation() {} }, { timeout: 0 }, { timeout: Infinity }, { onMismatch: 'refuse' }]) {
+    t.throws(
+      () => app.idempotent({ operation: 'a', schema, handler: insertNote, ...option } as any),
+      new RegExp(Object.keys(option)[0]),
+    )
+  }
   t.throws(() => route(undefined), /operation must be/)
   app.post('/a', route('same'))
   t.throws(() => app.post('/b', route('same')), /two routes have the operation same/)
@@ -107,7 +114,7 @@ t.test('a replay keeps a status other than 201, and the headers', async (t) => {
   t.equal((await mail('', undefined, {})).body.errors[0].field, 'x-region')
   const expected = { status: 202, text: '{"priority":3,"type":"application/json"}', headers: { 'x-ticket': '7' } }
   t.has(await mail(''), expected)
-  t.has(await mail('?priority=3'), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
+  t.has(await mail(''), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
   t.equal(verdict(await mail('?priority=1')), '422 idempotency-key-reused')
   for (const replayed of [undefined, 'true']) {
     const { status, headers } = await postAs('ann', '/any', 'empty')
@@ -155,4 +162,67 @@ t.test('the migration stands alone, and may run many times at once', POSTGRES, a
   const url = await emptyDatabase()
   await times(6, () => sql(url, migration))
   t.equal(await count(url, 'idempotency_keys'), 0)
+})
+
+t.test('one operation is refused in two scopes of an app, too', async (t) => {
+  const app = fastify()
+  for (const prefix of ['/payouts', '/refunds']) {
+    const routes = async (scoped) => {
+      await scoped.register(idempotency, { pool: host.pool, scope: () => 'a' })
+      scoped.post('/', scoped.idempotent({ operation: 'create', schema, handler: insertNote }))
+    }
+    app.register(routes, { prefix })
+  }
+  await t.rejects(async () => app.ready(), /two routes have the operation create/)
+})
+
+for (const batch of [false, true]) {
+  t.test(
+    `hooks and the handler run in their own request's async context${batch ? ', in a batch too' : ''}`,
+    async (t) => {
+      const user = new AsyncLocalStorage()
+      const busy = await startHost(t, {
+        route: { batch, preHandler: async (request) => void (request.body.text = user.getStore()) },
+        setUp: async (app) =>
+          app.addHook('onRequest', (request, _reply, done) => user.run(request.headers['x-user'], done)),
+      })
+      busy.handler = ({ body }, tx) => insertNote({ body: { text: `${body.text} ${user.getStore()}` } }, tx)
+      const responses = await times(40, (index) =>
+        busy.send('key', undefined, { 'x-user': `u${index}`, expect: '100-continue' }),
+      )
+      t.same(
+        responses.filter(({ body }, index) => body.text !== `u${index} u${index}`),
+        [],
+      )
+    },
+  )
+}
+
+t.test("what a hook adds to a request is no part of the key's scope or input", async (t) => {
+  let visits = 0
+  const enrich = async (request) => {
+    request.params.account = { visits: visits++, describe() {} }
+    if (request.body) request.body.receivedAt = visits
+  }
+  const enriched = await startHost(t, { route: { preHandler: enrich } })
+  t.same([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
+  const tooEarly = await startHost(t, { route: { onRequest: enrich } })
+  t.match(await tooEarly.send('key'), { status: 500, text: /must not edit request.params/ })
+})
+
+t.test('a handler sees the headers as they were sent, and a 2xx schema filters its body', async (t) => {
+  const filtered = await startHost(t, { route: { schema: { body: NewNote, response: { '2xx': Note } } } })
+  filtered.handler = async ({ headers }) => ({
+    status: 201,
+    body: { id: 1, text: Object.keys(headers).sort().join(), hash: 'secret' },
+  })
+  t.same((await filtered.send('key')).body, {
+    id: 1,
+    text: 'connection,content-length,content-type,host,idempotency-key,x-user',
+  })
+})
+
+t.test('a pool that parses no types still replays', POSTGRES, async (t) => {
+  const raw = await startHost(t, { poolConfig: { types: { getTypeParser: () => String } } })
+  t.same([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
 })

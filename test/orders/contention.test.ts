@@ -3,7 +3,7 @@ import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 import { send, tally, timed, times, verdict } from '../support/http.js'
-import { count, holdKey, sql } from '../support/sql.js'
+import { count, holdKey, openSession, sql } from '../support/sql.js'
 
 t.test('50 requests with one key, across two processes', POSTGRES, async (t) => {
   const first = await serviceFor(t)
@@ -62,4 +62,32 @@ t.test('a 23505 on another constraint is not taken for a replay', POSTGRES, asyn
   const api = await serviceFor(t)
   await sql(api.env.DATABASE_URL, 'ALTER TABLE orders ADD UNIQUE (item)')
   t.same([(await api.create('one')).status, (await api.create('two')).status], [201, 500])
+})
+
+t.test('a locked order holds up only those who close it', POSTGRES, async (t) => {
+  const api = await serviceFor(t, { DATABASE_POOL_SIZE: 2 })
+  await api.create('locked')
+  const operator = await openSession(api.env.DATABASE_URL)
+  await operator.query('BEGIN; SELECT FROM orders FOR UPDATE')
+  const closings = times(12, (index) => api.close('cancel', 1, `key ${index}`))
+  await sleep(300)
+  t.same([(await api.create('other')).status, (await send(`${api.url}/readyz`)).status], [201, 200])
+  await operator.end()
+  t.same(tally(await closings), { 200: 1, 409: 11 })
+})
+
+t.test('reads that give up on a locked table leave no backend waiting', POSTGRES, async (t) => {
+  const api = await serviceFor(t)
+  const operator = await openSession(api.env.DATABASE_URL)
+  await operator.query('BEGIN; LOCK orders')
+  t.same(tally(await times(10, (index) => (index % 2 ? api.get(1) : api.list()))), { 503: 10 })
+  await sleep(2000)
+  t.equal(
+    await count(
+      api.env.DATABASE_URL,
+      "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+    ),
+    0,
+  )
+  await operator.end()
 })

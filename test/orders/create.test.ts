@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
-import { tally, times, verdict } from '../support/http.js'
+import { post, tally, times, verdict } from '../support/http.js'
 import { until } from '../support/programs.js'
 
 const api = await serviceFor(t)
@@ -130,4 +130,16 @@ t.test('parallel creates each get their own order, beside refusals', async (t) =
     created,
   )
   t.ok(responses.every(({ status, body }, index) => status === 422 || body.item === line(index).item))
+})
+
+t.test('a query on a write is refused, not ignored', async (t) => {
+  for (const [path, body] of [
+    ['/orders', WIDGET],
+    ['/orders/1/cancel', {}],
+  ]) {
+    t.has(await post(`${api.url}${path}?dry_run=true`, 'query', body), {
+      status: 422,
+      body: { errors: [{ field: 'dry_run' }] },
+    })
+  }
 })

@@ -62,6 +62,8 @@ t.test('a bad query names its parameter', async (t) => {
     'limit=0',
     'limit=1001',
     'limit=x',
+    'limit=Infinity',
+    'limit=-1e999',
     'limit=1&limit=2',
     'direction=up',
     'status=open',

@@ -1,12 +1,11 @@
-import pg from 'pg'
+import { runner } from 'node-pg-migrate'
 import t from 'tap'
-import { migrate } from '../../src/postgres/migrations.js'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { emptyDatabase, POSTGRES } from '../support/database.js'
 import { times } from '../support/http.js'
 import { startPgBouncer } from '../support/pgbouncer.js'
 import { needs, run } from '../support/programs.js'
-import { CLI } from '../support/service.js'
+import { CLI, ROOT } from '../support/service.js'
 import { count, sql, urlWith } from '../support/sql.js'
 
 const migrateCommand = (DATABASE_URL) => run(process.execPath, [CLI, 'migrate'], { env: { DATABASE_URL } })
@@ -50,13 +49,14 @@ t.test("the tables go in the connection's default schema", POSTGRES, async (t) =
 
 t.test('orders stored under the first migration open whole after the later ones', POSTGRES, async (t) => {
   const url = await emptyDatabase()
-  const pool = new pg.Pool({ connectionString: url })
-  t.same(await migrate(pool, 1), ['0001_orders'])
-  await pool.query(
+  const history = { migrationsTable: 'idempotent_orders_migrations', log: () => {} }
+  await runner({ databaseUrl: url, dir: `${ROOT}migrations`, direction: 'up', count: 1, ...history })
+  t.equal(await count(url, "pg_tables WHERE tablename = 'idempotency_keys'"), 0)
+  await sql(
+    url,
     `INSERT INTO orders (tenant, idempotency_key, item, quantity, price, currency, reference, created_at)
      VALUES ('default', 'old', 'Widget', 3, 0.1, 'EUR', 'cart 1', '2027-01-02 18:04:47.157+01')`,
   )
-  await pool.end()
 
   const api = await serviceFor(t, { DATABASE_URL: url })
   const { status, text } = await api.create(
