@@ -46,7 +46,7 @@ export async function sendWithRetries<Body>(
 
   for (let tries = 1; ; tries++) {
     if (signal?.aborted) throw new OrdersError(aborted(signal), key, outcomeUnknown)
-    const result = await attempt(send, exchange, timeout)
+    const result = await attempt(send, exchange, timeout, tries > 1)
     if ('body' in result) return result
 
     const unknown = leavesOutcomeUnknown(result)

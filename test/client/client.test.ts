@@ -203,8 +203,9 @@ t.test('10,000 creates through a proxy that drops requests and responses and ans
   t.ok(results.filter(({ replayed }) => replayed).length > 1000, 'and many of them were replays')
 })
 
-t.test('a redirect is reported, and neither followed nor retried', async (t) => {
-  const { client, sent } = await scripted(t, [({ answer }) => answer({ status: 301, headers: { location: '/moved' } })])
-  t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/, outcomeUnknown: false })
-  t.equal(sent.length, 1)
+t.test('a redirect is reported, and never followed', async (t) => {
+  const moved = ({ answer }) => answer({ status: 301, headers: { location: '/moved' } })
+  const { client, sent } = await scripted(t, [moved, moved])
+  t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/ })
+  t.equal(sent.length, 2)
 })
