@@ -35,9 +35,20 @@ CREATE INDEX orders_by_status ON orders (tenant, status, id);
 -- Finds the lines of one cart. Orders without a reference do not pay for it.
 CREATE INDEX orders_by_reference ON orders (tenant, reference, id) WHERE reference IS NOT NULL;
 
+-- RFC 3339 in UTC, whatever the session's time zone and date style.
+CREATE FUNCTION order_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE
+RETURN to_char(moment AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"');
+
+CREATE FUNCTION order_json(o orders) RETURNS json LANGUAGE sql STABLE
+RETURN json_build_object(
+  'id', o.id, 'idempotency_key', o.idempotency_key, 'status', o.status,
+  'item', o.item, 'quantity', o.quantity, 'price', o.price, 'currency', o.currency, 'reference', o.reference,
+  'created_at', order_time(o.created_at), 'closed_at', order_time(o.closed_at));
+
 -- Looks up each request's key and inserts the orders that are missing, in one statement.
 -- A request without an item is only looked up. The outcome has three parts: each request's earlier
 -- order or null, the new orders' ids in the order of their requests, and the time of those orders.
+-- An earlier order is its id and time, and its whole row only if that differs from the request.
 --
 -- There is no ON CONFLICT. If another transaction wins a key meanwhile, the statement fails with
 -- 23505, and running it again finds the winner's row.
@@ -63,7 +74,13 @@ BEGIN
     SELECT sent.*, (
       -- With "=", a plan made while the table was small may scan another index that starts with
       -- the tenant. Only the key's index can give this order without a sort.
-      SELECT to_json(o) FROM orders o
+      SELECT CASE
+        WHEN (o.item, o.quantity, o.price, o.currency, o.reference)
+          IS NOT DISTINCT FROM (sent.item, sent.quantity, sent.price, sent.currency, sent.reference)
+        THEN json_build_array(o.id, order_time(o.created_at))
+        ELSE json_build_array(o.id, order_time(o.created_at), order_json(o))
+      END
+      FROM orders o
       WHERE o.tenant = sent.tenant AND o.idempotency_key BETWEEN sent.key AND sent.key
       ORDER BY o.idempotency_key
       LIMIT 1
@@ -80,7 +97,8 @@ BEGIN
     ORDER BY position
     RETURNING id
   )
-  SELECT json_build_array(json_agg(earlier ORDER BY position), ARRAY(SELECT id FROM inserted ORDER BY id), now()::timestamptz(3))
+  SELECT json_build_array(
+    json_agg(earlier ORDER BY position), ARRAY(SELECT id FROM inserted ORDER BY id), order_time(now()::timestamptz(3)))
   INTO outcome
   FROM request;
 END $$;
@@ -94,7 +112,7 @@ SET enable_sort = off
 SET lock_timeout = '8500ms'
 AS $$
 BEGIN
-  SELECT to_json(orders) INTO stored
+  SELECT order_json(orders) INTO stored
   FROM orders WHERE tenant = order_tenant AND id BETWEEN order_id AND order_id ORDER BY id;
 END $$;
 
@@ -109,7 +127,7 @@ AS $$
 DECLARE
   -- An UPDATE cannot ask for an order, so a cursor finds its row.
   target CURSOR FOR
-    SELECT to_json(orders), status = 'pending'
+    SELECT order_json(orders), status = 'pending'
     FROM orders WHERE tenant = order_tenant AND id BETWEEN order_id AND order_id ORDER BY id
     FOR NO KEY UPDATE;
 BEGIN
@@ -117,7 +135,7 @@ BEGIN
   FETCH target INTO stored, closed;
   IF closed THEN
     UPDATE orders SET status = new_status, closed_at = now() WHERE CURRENT OF target
-    RETURNING to_json(orders) INTO stored;
+    RETURNING order_json(orders) INTO stored;
   END IF;
   CLOSE target;
 END $$;

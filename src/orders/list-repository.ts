@@ -44,7 +44,7 @@ export async function listOrders(
   const order = (leading?.[1] ?? ['id']).map((column) => `${column} ${direction}`).join()
   const deadline = deadlineIn(DATABASE_TIMEOUT_MS)
   const sql = `${serverTimeouts(deadline)} SET LOCAL enable_sort = off;
-    SELECT to_json(orders) AS stored FROM orders
+    SELECT order_json(orders) AS stored FROM orders
     WHERE ${conditions.join(' AND ')} ORDER BY ${order} LIMIT ${literal(query.limit)}`
 
   const results: unknown = await withConnection(pool, deadline, (client) => client.query(sql))

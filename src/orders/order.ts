@@ -12,7 +12,7 @@ export interface OrderLine {
   reference: string | null
 }
 
-/** A row of `orders`, as Postgres writes it in JSON. */
+/** A row of `orders`, as the SQL function `order_json` gives it. */
 export interface OrderRow extends OrderLine {
   id: number
   idempotency_key: string
@@ -32,22 +32,29 @@ export function totalProblem({ price, quantity }: NewOrder): Problem | undefined
   return validationFailed([{ field: 'total_price', code: 'too-large', message }])
 }
 
-export function toOrder(row: OrderRow): Order {
+/** An order as its creation was answered. */
+export function pendingOrder(id: number, key: string, line: OrderLine, createdAt: string): Order {
   return {
-    id: row.id,
-    idempotency_key: row.idempotency_key,
-    item: row.item,
-    quantity: row.quantity,
-    price: row.price,
-    total_price: totalOf(row.price, row.quantity),
-    currency: row.currency ?? undefined,
-    reference: row.reference ?? undefined,
-    status: row.status,
-    created_at: inUtc(row.created_at),
-    closed_at: row.closed_at === null ? undefined : inUtc(row.closed_at),
+    id,
+    idempotency_key: key,
+    item: line.item,
+    quantity: line.quantity,
+    price: line.price,
+    total_price: totalOf(line.price, line.quantity),
+    currency: line.currency ?? undefined,
+    reference: line.reference ?? undefined,
+    status: 'pending',
+    created_at: createdAt,
+    closed_at: undefined,
   }
 }
 
-const inUtc = (time: string): string => new Date(time).toISOString()
+/** An order as it is now. */
+export function toOrder(row: OrderRow): Order {
+  const order = pendingOrder(row.id, row.idempotency_key, row, row.created_at)
+  order.status = row.status
+  order.closed_at = row.closed_at ?? undefined
+  return order
+}
 
 export const locationOf = (basePath: string, id: number): string => `${basePath}/orders/${id}`

@@ -3,16 +3,20 @@ import type { Transaction } from '../idempotency/plugin.js'
 import type { Job } from '../idempotency/store.js'
 import { earliestDeadline } from '../postgres/batch-queue.js'
 import { queryRows } from '../postgres/connection.js'
-import type { OrderLine, OrderRow } from './order.js'
+import { lineOf, type OrderLine, type OrderRow } from './order.js'
 
 export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
 
+/** An order as it was first stored. */
 export interface Created {
-  row: OrderRow
+  id: number
+  createdAt: string
+  line: OrderLine
   isNew: boolean
 }
 
-type Outcome = [earlier: (OrderRow | null)[], newIds: number[], createdAt: string]
+type Earlier = [id: number, createdAt: string, differentRow?: OrderRow]
+type Outcome = [earlier: (Earlier | null)[], newIds: number[], createdAt: string]
 
 const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
   (a.tenant === b.tenant ? a.key < b.key : a.tenant < b.tenant) ? -1 : 1
@@ -27,18 +31,16 @@ export async function createOrders(
   const sorted = jobs.toSorted(byTenantAndKey)
   const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
   const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], earliestDeadline(jobs))
-  const [earlier, newIds, created_at] = (rows as [{ outcome: Outcome }])[0].outcome
+  const [earlier, newIds, createdAt] = (rows as [{ outcome: Outcome }])[0].outcome
 
   const created = new Map<Job<OrderLine>, Created>()
   let inserted = 0
   sorted.forEach((job, index) => {
     const found = earlier[index]
-    if (found) created.set(job, { row: found, isNew: false })
-    else if (job.input) {
-      const id = newIds[inserted++] as number
-      const row = { id, idempotency_key: job.key, status: 'pending', created_at, closed_at: null, ...job.input }
-      created.set(job, { row, isNew: true })
-    }
+    const line = found?.[2] ? lineOf(found[2]) : job.input
+    if (!line) return
+    if (found) created.set(job, { id: found[0], createdAt: found[1], line, isNew: false })
+    else created.set(job, { id: newIds[inserted++] as number, createdAt, line, isNew: true })
   })
   return jobs.map((job) => created.get(job))
 }

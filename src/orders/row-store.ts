@@ -4,7 +4,7 @@ import { serialize } from '../idempotency/serialize.js'
 import { type Job, type KeyStore } from '../idempotency/store.js'
 import { BatchQueue } from '../postgres/batch-queue.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import { lineOf, locationOf, toOrder, totalProblem, type OrderLine } from './order.js'
+import { lineOf, locationOf, pendingOrder, totalProblem, type OrderLine } from './order.js'
 import { createOrders, KEY_CONSTRAINT, type Created } from './repository.js'
 import type { NewOrder } from './schemas.js'
 
@@ -33,11 +33,10 @@ export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): K
     async findOrWrite(job, isRetry) {
       const created = await (isRetry ? queue.addAside(job) : queue.add(job))
       if (!created) return undefined
-      const body = toOrder(created.row)
-      body.status = 'pending'
-      body.closed_at = undefined
-      const response = serialize(job.reply, { status: 201, body, headers: { location: locationOf(basePath, body.id) } })
-      return { kind: created.isNew ? 'created' : 'found', input: lineOf(created.row), response }
+      const { id, line, createdAt, isNew } = created
+      const body = pendingOrder(id, job.key, line, createdAt)
+      const response = serialize(job.reply, { status: 201, body, headers: { location: locationOf(basePath, id) } })
+      return { kind: isNew ? 'created' : 'found', input: line, response }
     },
   }
 }

@@ -63,10 +63,14 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
     const jobs = entries.map(({ job }) => job)
     const after = (answer: () => void): void => {
       if (!isAside) this.#inFlight--
-      this.#sendNext()
-      // Postgres starts on the next batch before this one is answered, so both cores work.
-      if (this.#inFlight > 0) setImmediate(answer)
-      else answer()
+      // The next batch goes before this one is answered, so that both cores work, unless it is still small.
+      if (this.depth >= FULL_ENOUGH / 2) {
+        this.#sendNext()
+        setImmediate(answer)
+      } else {
+        answer()
+        if (this.depth > 0) setImmediate(() => this.#sendNext())
+      }
     }
     this.#options.run(jobs, isAside).then(
       (results) => after(() => entries.forEach((entry, index) => entry.resolve(results[index] as Result))),

@@ -28,7 +28,7 @@ export function startClients(world, seed) {
       for (;;) {
         const server = random.pick([world.gateway, ...world.replicas])
         const headers = server === world.gateway ? bearer(tenant) : asTenant(tenant)
-        const options = { signal: AbortSignal.timeout(random.chance(0.01) ? 5 : 15_000) }
+        const options = random.chance(0.01) ? { signal: AbortSignal.timeout(5) } : {}
         const answer = key
           ? post(server.url + path, key, body, headers, options)
           : send(server.url + path, { headers, ...options })

@@ -27,6 +27,9 @@ export function send(url, { method = 'GET', headers = {}, body = undefined, ...o
       )
     })
       .on('error', reject)
+      .setTimeout(30_000, function () {
+        this.destroy(new Error('No answer in 30 s'))
+      })
       .end(isRaw ? body : JSON.stringify(body))
   })
 }

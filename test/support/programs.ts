@@ -31,6 +31,7 @@ export function unprivileged(): { uid?: number; gid?: number } {
 
 const atExit = []
 process.on('exit', () => atExit.reverse().forEach((undo) => undo()))
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'orders-test-'))
