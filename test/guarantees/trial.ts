@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { tally } from '../support/http.js'
+import { until } from '../support/programs.js'
 import { seededRandom } from '../support/random.js'
 import { sql } from '../support/sql.js'
 import { check } from './checker.js'
@@ -7,8 +8,8 @@ import { startClients } from './clients.js'
 import { FAULTS } from './faults.js'
 
 /**
- * Runs clients against `world` under a seeded schedule, until there have been enough of both requests
- * and faults, and checks the history. The seed fixes the schedule, but not the processes' timing.
+ * Runs clients against `world`, with `faults` faults spread over at least `requests` requests, and checks
+ * the history. The seed fixes the schedule, but not the processes' timing.
  */
 export async function runTrial(
   world,
@@ -19,10 +20,11 @@ export async function runTrial(
   let injected = 0
   try {
     // In shuffled rounds, so that even a short run meets every kind.
-    for (let round = []; injected < faults || clients.history.length < requests; injected++) {
+    for (let round = []; injected < faults; injected++) {
       if (round.length === 0) round = random.shuffle(kinds)
       const kind = round.pop()
       await sleep(500 + random.below(1500))
+      await until(() => clients.history.length >= (requests * (injected + 1)) / faults, 'requests', Infinity)
       onFault(`${clients.history.length} requests, then fault ${injected + 1}: ${kind}`)
       await FAULTS[kind]({ world, random, clients })
     }
