@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { parseArgs } from 'node:util'
+import { setFlagsFromString } from 'node:v8'
 import { migrateOnly, serve } from './commands.js'
 import { readSettings, SETTINGS_HELP } from './config.js'
 import { version } from './version.js'
@@ -34,6 +35,9 @@ async function main(): Promise<void> {
   }
   if (command !== 'serve') throw new Error(`unknown command "${command}"; see --help`)
 
+  // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
+  // into the old generation, and the process would stay a fifth slower for the rest of its life.
+  setFlagsFromString('--no-allocation-site-pretenuring')
   // Listening from the start, and for good: npm forwards a Ctrl-C that the terminal has already sent.
   const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
   // A silent database must not hold up the exit. Whatever was acknowledged has committed.

@@ -10,8 +10,9 @@ export interface Fingerprint {
   input: string | Problem
 }
 
-const fingerprints = new WeakMap<FastifyRequest, Fingerprint>()
-const originals = new WeakMap<FastifyRequest, object>()
+const FINGERPRINT = Symbol('fingerprint')
+const ORIGINAL = Symbol('original input')
+type ProtectedRequest = FastifyRequest & { [FINGERPRINT]?: Fingerprint; [ORIGINAL]?: object }
 
 /** The order of an object's fields makes no difference. */
 const digest = (value: object): string => hash('sha256', stringify(value) ?? '', 'base64url')
@@ -30,16 +31,16 @@ export const takeFingerprint = (...[request, , , done]: Parameters<preParsingHoo
   if (pathValues.some((value) => typeof value === 'object')) {
     return done(new TypeError('idempotency: an onRequest hook must not edit request.params'))
   }
-  fingerprints.set(request, {
+  ;(request as ProtectedRequest)[FINGERPRINT] = {
     path: pathValues.length > 0 ? digest(params) : '',
     input: nestsDeeperThan(DEEPEST_NESTING, body)
       ? new Problem('malformed-request', `The body is nested over ${DEEPEST_NESTING} levels deep. Flatten it.`)
       : digest([method, query, body]),
-  })
+  }
   done()
 }
 
-export const fingerprintOf = (request: FastifyRequest): Fingerprint => fingerprints.get(request) as Fingerprint
+export const fingerprintOf = (request: ProtectedRequest): Fingerprint => request[FINGERPRINT] as Fingerprint
 
 /** Copies JSON data. Unlike structuredClone, it keeps the class instances and functions that a hook added. */
 function copy(value: unknown): unknown {
@@ -51,7 +52,7 @@ function copy(value: unknown): unknown {
 }
 
 /** Call before each run of a handler: one that edits its input must not meet those edits when it runs again. */
-export function restoreInput(request: FastifyRequest): void {
-  Object.assign(request, originals.get(request))
-  originals.set(request, { body: copy(request.body), query: copy(request.query), params: copy(request.params) })
+export function restoreInput(request: ProtectedRequest): void {
+  Object.assign(request, request[ORIGINAL])
+  request[ORIGINAL] = { body: copy(request.body), query: copy(request.query), params: copy(request.params) }
 }

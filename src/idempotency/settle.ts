@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Problem, RETRY_ADVICE } from '../http/problem.js'
 import { deadlineIn, timeLeft } from '../postgres/connection.js'
 import { DatabaseUnavailable, isLockTimeout, isTransient, isUniqueViolation } from '../postgres/errors.js'
+import { BusyMap } from './busy-map.js'
 import { KeyHeld, type Job, type Result, type Storage } from './store.js'
 
 const KEY_WAIT_MS = 5000
@@ -13,7 +14,7 @@ const conflict = (): Problem =>
 /** Gives each request its key's one result, whoever else is using that key at the same time. */
 export class Settler<Input> {
   /** Writes in progress. An entry goes as soon as its write ends, so nothing is cached. */
-  readonly #running = new Map<string, Promise<Result<Input> | undefined>>()
+  readonly #running = new BusyMap<Promise<Result<Input> | undefined>>()
   readonly #storage: Storage<Input>
 
   constructor(storage: Storage<Input>) {
