@@ -59,22 +59,23 @@ function hideBody(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 }
 
 function readBytes(payload: Readable, limit: number, done: (bytes: Buffer | Problem) => void): void {
-  const chunks: Buffer[] = []
+  let chunks: Buffer[] | undefined = []
   let size = 0
+  // The rest flows away unread. Closing instead could reset the connection before the answer arrives.
   const finish = (result: Buffer | Problem): void => {
-    // The rest flows away unread. Closing instead could reset the connection before the answer arrives.
-    payload.off('data', onData).off('end', onEnd).off('error', onError)
-    if (result instanceof Problem) payload.on('error', () => {})
+    chunks = undefined
     done(result)
   }
-  const onData = (chunk: Buffer): void => {
+  payload.on('data', (chunk: Buffer) => {
     size += chunk.length
-    if (size <= limit) chunks.push(chunk)
-    else finish(new Problem('payload-too-large', `The body is over ${limit} bytes. Send a smaller one.`))
-  }
-  const onEnd = (): void => finish(Buffer.concat(chunks))
-  const onError = (): void => finish(new Problem('malformed-request', 'The body was cut short. Send it again.'))
-  payload.on('data', onData).on('end', onEnd).on('error', onError)
+    if (size <= limit) chunks?.push(chunk)
+    else if (chunks) finish(new Problem('payload-too-large', `The body is over ${limit} bytes. Send a smaller one.`))
+  })
+  payload.on('end', () => chunks && finish(Buffer.concat(chunks)))
+  payload.on(
+    'error',
+    () => chunks && finish(new Problem('malformed-request', 'The body was cut short. Send it again.')),
+  )
 }
 
 function parse(bytes: Buffer, contentType: string | undefined, takesBody: boolean): unknown {

@@ -1,25 +1,26 @@
 import pg from 'pg'
 import { serverTimeouts } from '../postgres/connection.js'
 import { isAbortedTransaction } from '../postgres/errors.js'
-import type { Call, Saved } from './store.js'
+import type { Job, Saved } from './store.js'
 
 // Values go as escaped literals because only a query without parameters can hold several
 // statements. That spares the round trips for BEGIN and COMMIT, on any pool.
 const literals = (...values: string[]): string => values.map(pg.escapeLiteral).join()
-const address = (operation: string, { tenant, path, key }: Call): string => literals(tenant, operation, path, key)
+const address = (operation: string, { tenant, path, key }: Job<string>): string =>
+  literals(tenant, operation, path, key)
 
 export const KEY_CONSTRAINT = 'idempotency_keys_pkey'
 
 export type Claim = Saved<string> | 'claimed' | 'held'
 
-/** Opens a transaction, and in it finds or claims each call's key. */
+/** Opens a transaction, and in it finds or claims each job's key. */
 export async function beginAndClaim(
   client: pg.PoolClient,
   operation: string,
-  calls: Call[],
+  jobs: Job<string>[],
   deadline: number,
 ): Promise<Claim[]> {
-  const claims = calls.map((call) => `CALL claim_idempotency_key(${address(operation, call)}, NULL)`)
+  const claims = jobs.map((job) => `CALL claim_idempotency_key(${address(operation, job)}, NULL)`)
   const sql = `BEGIN; ${serverTimeouts(deadline)} ${claims.join(';')}`
   const results = (await client.query(sql)) as unknown as pg.QueryResult<{ claim: string }>[]
   // It comes as text, since the host's pool may have a JSON parser of its own.
@@ -29,11 +30,11 @@ export async function beginAndClaim(
 export async function saveAndCommit(
   client: pg.PoolClient,
   operation: string,
-  writes: [Call, Saved<string>][],
+  writes: [Job<string>, Saved<string>][],
 ): Promise<void> {
-  const saves = writes.map(([call, { input, response }]) => {
+  const saves = writes.map(([job, { input, response }]) => {
     const result = literals(input, String(response.status), JSON.stringify(response.headers), response.body)
-    return `CALL save_idempotency_key(${address(operation, call)}, ${result});`
+    return `CALL save_idempotency_key(${address(operation, job)}, ${result});`
   })
   try {
     // In a failed transaction the first save fails, so COMMIT is never silently a ROLLBACK.

@@ -1,17 +1,9 @@
 import { AsyncResource } from 'node:async_hooks'
 import type { Pool, PoolClient } from 'pg'
-import { BatchQueue, earliestDeadline } from '../postgres/batch-queue.js'
-import { withConnection } from '../postgres/connection.js'
-import { beginAndClaim, KEY_CONSTRAINT, saveAndCommit } from './key-table-sql.js'
-import {
-  KeyHeld,
-  type Call,
-  type Job,
-  type Result,
-  type Saved,
-  type SerializedResponse,
-  type Storage,
-} from './store.js'
+import { BatchQueue, type Batch } from '../postgres/batch-queue.js'
+import { withRollback } from '../postgres/connection.js'
+import { beginAndClaim, KEY_CONSTRAINT, saveAndCommit, type Claim } from './key-table-sql.js'
+import { KeyHeld, type Job, type Result, type Saved, type SerializedResponse, type Storage } from './store.js'
 import { lendTransaction, type Transaction } from './transaction.js'
 
 /** Each claim holds one of the server's shared lock slots, of which it has 64 for a connection. */
@@ -22,7 +14,7 @@ export interface KeyTableOptions {
   operation: string
   timeoutMs: number
   batch: boolean
-  handle: (call: Call, tx: Transaction) => Promise<SerializedResponse>
+  handle: (job: Job<string>, tx: Transaction) => Promise<SerializedResponse>
 }
 
 interface ContextualJob extends Job<string> {
@@ -34,37 +26,35 @@ type Answer = Result<string> | 'held' | undefined
 
 /** Keeps an operation's keys in `idempotency_keys`, each saved in the transaction of its handler. */
 export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTableOptions): Storage<string> {
-  /** Runs the handler for each job whose key is new, one after another, and commits them all or none. */
-  async function transact(client: PoolClient, jobs: ContextualJob[]): Promise<Answer[]> {
+  /** Runs the handler only for a valid request whose key is new. */
+  async function answerTo(job: ContextualJob, claim: Claim, client: PoolClient): Promise<Answer> {
+    if (typeof claim === 'object') return { kind: 'found', input: claim.input, response: claim.response }
+    if (job.input === undefined) return undefined
+    if (claim === 'held') return claim
+    const response = await lendTransaction(client, (tx) => job.context.runInAsyncScope(handle, null, job, tx))
+    return { kind: response.status < 300 ? 'created' : 'declined', input: job.input, response }
+  }
+
+  /** Answers the jobs one after another, and commits them all or none. */
+  async function transact(client: PoolClient, { jobs, deadline }: Batch<ContextualJob>): Promise<Answer[]> {
     const answers: Answer[] = []
-    const writes: [Call, Saved<string>][] = []
-    try {
-      const claims = await beginAndClaim(client, operation, jobs, earliestDeadline(jobs))
-      for (const [index, job] of jobs.entries()) {
-        const [claim, { input }] = [claims[index], job]
-        if (typeof claim === 'object') answers[index] = { ...claim, kind: 'found' }
-        else if (input === undefined) continue
-        else if (claim === 'held') answers[index] = claim
-        else {
-          const response = await lendTransaction(client, (tx) => job.context.runInAsyncScope(handle, null, job, tx))
-          const declined = response.status >= 300
-          if (declined && jobs.length > 1) throw new Error('A handler declined, so its batch must be split')
-          if (!declined) writes.push([job, { input, response }])
-          answers[index] = { input, response, kind: declined ? 'declined' : 'created' }
-        }
-      }
-      await (writes.length > 0 ? saveAndCommit(client, operation, writes) : client.query('ROLLBACK'))
-      return answers
-    } catch (error) {
-      await client.query('ROLLBACK')
-      throw error
+    const writes: [Job<string>, Saved<string>][] = []
+    const claims = await beginAndClaim(client, operation, jobs, deadline)
+    for (const [index, job] of jobs.entries()) {
+      const answer = await answerTo(job, claims[index] as Claim, client)
+      answers.push(answer)
+      if (typeof answer !== 'object') continue
+      if (answer.kind === 'created') writes.push([job, answer])
+      if (answer.kind === 'declined' && jobs.length > 1) throw new Error('A handler declined, so its batch must split')
     }
+    await (writes.length > 0 ? saveAndCommit(client, operation, writes) : client.query('ROLLBACK'))
+    return answers
   }
 
   const queue = new BatchQueue<ContextualJob, Answer>({
-    run: (jobs) => withConnection(pool, earliestDeadline(jobs), (client) => transact(client, jobs)),
+    run: (next) => withRollback(pool, next.deadline, (client) => transact(client, next)),
     largest: LARGEST_BATCH,
-    leastTimeLeftMs: timeoutMs / 8,
+    timeoutMs,
   })
 
   return {
@@ -72,7 +62,7 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
     timeoutMs,
     async findOrWrite(job, isRetry) {
       const queued = { context: new AsyncResource('idempotent-handler'), ...job }
-      const answer = await (batch && !isRetry ? queue.add(queued) : queue.addAside(queued))
+      const answer = await queue.add(queued, isRetry || !batch)
       if (answer === 'held') throw new KeyHeld()
       return answer
     },

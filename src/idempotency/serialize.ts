@@ -19,16 +19,16 @@ export function serialize(reply: FastifyReply, { status, body, headers = {} }: H
     validateHeaderValue(name, value as string)
     lowerCased[name.toLowerCase()] = value
   }
-  return { status, headers: lowerCased, body: body === undefined ? '' : serializerFor(reply, status)(body) }
+  return { status, headers: lowerCased, body: body === undefined ? '' : serializeBody(reply, status, body) }
 }
 
-/** Looks where Fastify looks. A schema also filters, so passing one over would leak fields. */
-function serializerFor(reply: FastifyReply, status: number): (body: unknown) => string {
+/** Looks for the schema where Fastify looks. A schema also filters, so passing one over would leak fields. */
+export function serializeBody(reply: FastifyReply, status: number, body: unknown): string {
   for (const name of [String(status), `${Math.floor(status / 100)}xx`, 'default']) {
     for (const mediaType of ['application/json', undefined, '*/*']) {
       const serializer = reply.getSerializationFunction(name, mediaType)
-      if (typeof serializer === 'function') return serializer as (body: unknown) => string
+      if (typeof serializer === 'function') return serializer(body as Record<string, unknown>)
     }
   }
-  return JSON.stringify
+  return JSON.stringify(body)
 }

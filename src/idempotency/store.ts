@@ -19,7 +19,7 @@ export interface Result<Input> extends Saved<Input> {
 }
 
 /** One request's use of a key. */
-export interface Call {
+export interface Job<Input> {
   tenant: string
   /** Stands for the path parameters. With the tenant and the store, it makes the key's scope. */
   path: string
@@ -27,10 +27,7 @@ export interface Call {
   deadline: number
   request: FastifyRequest
   reply: FastifyReply
-}
-
-/** A call with its input. A request that is not valid has none, and its key is only looked up. */
-export interface Job<Input> extends Call {
+  /** A request that is not valid has none, and its key is only looked up. */
   input: Input | undefined
 }
 
@@ -47,7 +44,7 @@ export interface Storage<Input> {
 
 /** Where one operation keeps its keys. The protocol decides what to answer; a store only reads and commits. */
 export interface KeyStore<Input> extends Storage<Input> {
-  scopeOf: (request: FastifyRequest) => Pick<Call, 'tenant' | 'path'>
+  scopeOf: (request: FastifyRequest) => Pick<Job<Input>, 'tenant' | 'path'>
   /** What a request means: two that mean the same give deeply equal values. */
   inputOf: (request: FastifyRequest) => Input | Problem
 }

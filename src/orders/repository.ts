@@ -1,11 +1,15 @@
 import type { Pool } from 'pg'
 import type { Transaction } from '../idempotency/plugin.js'
 import type { Job } from '../idempotency/store.js'
-import { earliestDeadline } from '../postgres/batch-queue.js'
+import type { Batch } from '../postgres/batch-queue.js'
 import { queryRows } from '../postgres/connection.js'
 import { lineOf, type OrderLine, type OrderRow } from './order.js'
 
 export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
+
+/** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
+const BATCH_LOCK_WAIT_MS = 100
+const ASIDE_LOCK_WAIT_MS = 2
 
 /** An order as it was first stored. */
 export interface Created {
@@ -24,13 +28,13 @@ const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
 /** Finds an order for each job or, if the job has a line, inserts one: one statement and one commit. */
 export async function createOrders(
   pool: Pool,
-  jobs: Job<OrderLine>[],
-  lockWaitMs: number,
+  { jobs, deadline, isAside }: Batch<Job<OrderLine>>,
 ): Promise<(Created | undefined)[]> {
   // All batches take their keys' locks in one order, so they cannot deadlock.
   const sorted = jobs.toSorted(byTenantAndKey)
   const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
-  const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], earliestDeadline(jobs))
+  const lockWaitMs = isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS
+  const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], deadline)
   const [earlier, newIds, createdAt] = (rows as [{ outcome: Outcome }])[0].outcome
 
   const created = new Map<Job<OrderLine>, Created>()

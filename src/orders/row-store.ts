@@ -1,7 +1,7 @@
 import type { Pool } from 'pg'
 import type { Metrics } from '../http/metrics.js'
-import { serialize } from '../idempotency/serialize.js'
-import { type Job, type KeyStore } from '../idempotency/store.js'
+import { serializeBody } from '../idempotency/serialize.js'
+import type { Job, KeyStore } from '../idempotency/store.js'
 import { BatchQueue } from '../postgres/batch-queue.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
 import { lineOf, locationOf, pendingOrder, totalProblem, type OrderLine } from './order.js'
@@ -9,19 +9,16 @@ import { createOrders, KEY_CONSTRAINT, type Created } from './repository.js'
 import type { NewOrder } from './schemas.js'
 
 const LARGEST_BATCH = 256
-/** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
-const BATCH_LOCK_WAIT_MS = 100
-const ASIDE_LOCK_WAIT_MS = 2
 
 /** Keeps the key in the order's own row, from which the first response can always be rebuilt. */
 export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): KeyStore<OrderLine> {
   const queue = new BatchQueue<Job<OrderLine>, Created | undefined>({
-    run(jobs, isAside) {
-      metrics.observeBatch(jobs.length)
-      return createOrders(pool, jobs, isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS)
+    run(batch) {
+      metrics.observeBatch(batch.jobs.length)
+      return createOrders(pool, batch)
     },
     largest: LARGEST_BATCH,
-    leastTimeLeftMs: 1000,
+    timeoutMs: DATABASE_TIMEOUT_MS,
   })
   metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
 
@@ -31,11 +28,11 @@ export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): K
     scopeOf: ({ tenant }) => ({ tenant, path: '' }),
     inputOf: ({ body }) => totalProblem(body as NewOrder) ?? lineOf(body as NewOrder),
     async findOrWrite(job, isRetry) {
-      const created = await (isRetry ? queue.addAside(job) : queue.add(job))
+      const created = await queue.add(job, isRetry)
       if (!created) return undefined
       const { id, line, createdAt, isNew } = created
-      const body = pendingOrder(id, job.key, line, createdAt)
-      const response = serialize(job.reply, { status: 201, body, headers: { location: locationOf(basePath, id) } })
+      const body = serializeBody(job.reply, 201, pendingOrder(id, job.key, line, createdAt))
+      const response = { status: 201, headers: { location: locationOf(basePath, id) }, body }
       return { kind: isNew ? 'created' : 'found', input: line, response }
     },
   }

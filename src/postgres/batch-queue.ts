@@ -5,12 +5,20 @@ import { DatabaseUnavailable } from './errors.js'
 const FULL_ENOUGH = 24
 const MOST_IN_FLIGHT = 2
 
+export interface Batch<Job> {
+  jobs: Job[]
+  /** That of its oldest job. */
+  deadline: number
+  /** Whether it runs outside the queue, where it holds up no other batch. */
+  isAside: boolean
+}
+
 export interface BatchOptions<Job, Result> {
-  /** Commits all of the jobs or none. `isAside` marks jobs that have already met a failure. */
-  run: (jobs: Job[], isAside: boolean) => Promise<Result[]>
+  /** Commits all of the jobs or none. */
+  run: (batch: Batch<Job>) => Promise<Result[]>
   largest: number
-  /** A batch has the deadline of its oldest job, so a job with less time than this must not join one. */
-  leastTimeLeftMs: number
+  /** How long a job has when it is new. */
+  timeoutMs: number
 }
 
 interface Entry<Job, Result> {
@@ -36,22 +44,21 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
     return this.#waiting.length
   }
 
-  add(job: Job): Promise<Result> {
+  /** A job that may fail or wait goes aside: it runs at once, and alone. */
+  add(job: Job, isAside: boolean): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const depth = this.#waiting.push({ job, resolve, reject })
+      const entry = { job, resolve, reject }
+      if (isAside) return this.#send([entry], true)
+      const depth = this.#waiting.push(entry)
       if (depth >= FULL_ENOUGH) this.#sendNext()
       else if (depth === 1 && this.#inFlight === 0) setImmediate(() => this.#sendNext())
     })
   }
 
-  /** For a job that may fail or wait: it runs alone, and holds up no batch. */
-  addAside(job: Job): Promise<Result> {
-    return new Promise((resolve, reject) => this.#send([{ job, resolve, reject }], true))
-  }
-
   #sendNext(): void {
-    const { largest, leastTimeLeftMs } = this.#options
-    while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < leastTimeLeftMs) {
+    const { largest, timeoutMs } = this.#options
+    // A job that is nearly out of time would pass its deadline on to a whole batch.
+    while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < timeoutMs / 8) {
       this.#waiting.shift()?.reject(new DatabaseUnavailable(new Error('The deadline passed in the queue')))
     }
     if (this.depth === 0 || this.#inFlight >= (this.depth >= FULL_ENOUGH ? MOST_IN_FLIGHT : 1)) return
@@ -61,18 +68,15 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
 
   #send(entries: Entry<Job, Result>[], isAside: boolean): void {
     const jobs = entries.map(({ job }) => job)
+    const deadline = Math.min(...jobs.map((job) => job.deadline))
     const after = (answer: () => void): void => {
       if (!isAside) this.#inFlight--
-      // The next batch goes before this one is answered, so that both cores work, unless it is still small.
-      if (this.depth >= FULL_ENOUGH / 2) {
-        this.#sendNext()
-        setImmediate(answer)
-      } else {
-        answer()
-        if (this.depth > 0) setImmediate(() => this.#sendNext())
-      }
+      if (this.depth === 0) return answer()
+      // The next batch goes before this one is answered, so that both cores work.
+      this.#sendNext()
+      setImmediate(answer)
     }
-    this.#options.run(jobs, isAside).then(
+    this.#options.run({ jobs, deadline, isAside }).then(
       (results) => after(() => entries.forEach((entry, index) => entry.resolve(results[index] as Result))),
       (error: unknown) => after(() => this.#isolate(entries, error)),
     )
@@ -89,6 +93,3 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
     this.#send(entries.slice(half), true)
   }
 }
-
-/** The deadline that a batch must meet. */
-export const earliestDeadline = (jobs: { deadline: number }[]): number => Math.min(...jobs.map((job) => job.deadline))

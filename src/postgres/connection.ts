@@ -1,7 +1,7 @@
 import type { Pool, PoolClient, QueryResultRow } from 'pg'
 import { DatabaseUnavailable, isOutage } from './errors.js'
 
-/** How long a request may spend on the database, so that a 503 is sent within 10 s. */
+/** How long a request may spend on the database, so that a 503 is sent within 10 s. `get_order` waits 8.5 s. */
 export const DATABASE_TIMEOUT_MS = 8000
 const SERVER_TIMEOUT_SLACK_MS = 250
 
@@ -59,6 +59,20 @@ export function withConnection<Result>(
       )
     })
   })
+}
+
+/** The same, for `work` that sends its own BEGIN and COMMIT. If it fails, its transaction is rolled back. */
+export function withRollback<Result>(
+  pool: Pool,
+  deadline: number,
+  work: (client: PoolClient) => Promise<Result>,
+): Promise<Result> {
+  return withConnection(pool, deadline, (client) =>
+    work(client).catch(async (error: unknown) => {
+      await client.query('ROLLBACK')
+      throw error
+    }),
+  )
 }
 
 /** Runs one statement under a deadline. */

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import { basename } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Pool } from 'pg'
-import { deadlineIn, queryRows, withConnection } from './connection.js'
+import { deadlineIn, queryRows, withRollback } from './connection.js'
 
 const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
 const HISTORY_TABLE = 'idempotent_orders_migrations'
@@ -23,28 +23,23 @@ export async function migrate(pool: Pool): Promise<string[]> {
   // Loaded late because most starts have nothing to apply.
   const { runner } = await import('node-pg-migrate')
 
-  return withConnection(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
-    try {
-      // Unlike the runner's session lock, a transaction's lock works through PgBouncer.
-      // Read committed lets a replica that waited for it see what the first one applied.
-      await client.query('BEGIN ISOLATION LEVEL READ COMMITTED')
-      await client.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [HISTORY_TABLE])
-      const { rows } = await client.query<{ schema: string }>('SELECT current_schema() AS schema')
-      const applied = await runner({
-        dbClient: client,
-        dir: FOLDER,
-        direction: 'up',
-        migrationsSchema: rows[0]?.schema,
-        migrationsTable: HISTORY_TABLE,
-        noLock: true,
-        singleTransaction: true,
-        log: () => {},
-      })
-      await client.query('COMMIT')
-      return applied.map(({ name }) => name)
-    } catch (error) {
-      await client.query('ROLLBACK')
-      throw error
-    }
+  return withRollback(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
+    // Unlike the runner's session lock, a transaction's lock works through PgBouncer.
+    // Read committed lets a replica that waited for it see what the first one applied.
+    await client.query('BEGIN ISOLATION LEVEL READ COMMITTED')
+    await client.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [HISTORY_TABLE])
+    const { rows } = await client.query<{ schema: string }>('SELECT current_schema() AS schema')
+    const applied = await runner({
+      dbClient: client,
+      dir: FOLDER,
+      direction: 'up',
+      migrationsSchema: rows[0]?.schema,
+      migrationsTable: HISTORY_TABLE,
+      noLock: true,
+      singleTransaction: true,
+      log: () => {},
+    })
+    await client.query('COMMIT')
+    return applied.map(({ name }) => name)
   })
 }
