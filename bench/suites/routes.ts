@@ -3,24 +3,21 @@ import { migratedDatabase, service } from '../contenders.js'
 import { options } from '../options.js'
 import type { Report } from '../report.js'
 import { about, creates, range, seed, usualOrder } from '../requests.js'
-import { sendEach } from '../wrk.js'
+import { sendEach, type Request } from '../wrk.js'
 
 export async function routes(report: Report): Promise<void> {
   const ours = await service(await migratedDatabase())
   // More than can be closed in a round.
   const pending = 10_000 * options.seconds
-  const reseed = (): Promise<void> => ours.reset().then(() => seed(ours.databaseUrl, 1, pending))
+  const reseed = (status?: string) => (): Promise<void> =>
+    ours.reset().then(() => seed(ours.databaseUrl, 1, pending, status))
   const oneKey = creates({ key: () => 'storm' }, 1)
 
-  const closing = (verb: string): Measure => {
-    const requests = range(pending, (index) => about(index + 1, `/orders/${index + 1}/${verb}`, {}))
-    return loading(ours, requests, {
-      status: 200,
-      addsRows: true,
-      counted: "orders WHERE status <> 'pending'",
-      before: reseed,
-    })
-  }
+  const closes = (verb: string): Request[] =>
+    range(pending, (index) => about(index + 1, `/orders/${index + 1}/${verb}`, {}))
+  const counted = "orders WHERE status <> 'pending'"
+  const closing = (verb: string): Measure =>
+    loading(ours, closes(verb), { status: 200, addsRows: true, counted, before: reseed() })
   const gets = range(pending, (index) => about(index + 1, `/orders/${index + 1}`))
   const invalid = creates({ order: (index) => ({ ...usualOrder(index), quantity: 0 }) })
 
@@ -33,9 +30,15 @@ export async function routes(report: Report): Promise<void> {
         before: () => sendEach(ours.url, oneKey),
       }),
       'Refusals, each logged': loading(ours, invalid, { status: 422, addsRows: false }),
-      Get: loading(ours, gets, { status: 200, addsRows: false, before: reseed }),
+      Get: loading(ours, gets, { status: 200, addsRows: false, before: reseed() }),
       Complete: closing('complete'),
       Cancel: closing('cancel'),
+      'Cancel, all refused as closed': loading(ours, closes('cancel'), {
+        status: 409,
+        addsRows: false,
+        counted: 'idempotency_keys',
+        before: reseed("'completed'"),
+      }),
     }),
   )
   await ours.stop()

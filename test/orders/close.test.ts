@@ -67,3 +67,18 @@ t.test('when complete and cancel race, one wins and its key replays', async (t) 
     t.equal((await api.get(id)).text, first[winner].text)
   }
 })
+
+t.test('among many closes at once, each order is closed by one key, and a refusal fails no other', async (t) => {
+  const ids = await times(40, newId)
+  // Three keys for each of the first ten orders, one for the rest, and an order that does not exist.
+  const targets = [...ids, ...ids.slice(0, 10), ...ids.slice(0, 10), 999_999].sort()
+  const closeAll = () =>
+    times(targets.length, (index) => api.close(index % 4 ? 'complete' : 'cancel', targets[index], `key ${index}`))
+  const first = await closeAll()
+  t.same(tally(first), { 200: 40, 404: 1, 409: 20 })
+
+  const winners = (responses) => responses.map(({ status, text }) => status === 200 && text)
+  t.same(winners(await closeAll()), winners(first))
+  const stored = await times(40, async (index) => (await api.get(ids[index])).text)
+  t.same(winners(first).filter(Boolean).sort(), stored.sort())
+})
