@@ -44,7 +44,8 @@ function fieldOf({ instancePath, params }: ErrorObject): string | undefined {
 function ruleOf({ keyword, params, message, parentSchema, data }: ErrorObject, part: string): string {
   const known = Object.keys((parentSchema?.properties ?? {}) as object).join(', ')
   if (keyword === 'required') return 'is required'
-  if (keyword === 'additionalProperties') return `is unknown (${known ? `the known names are ${known}` : 'send none'})`
+  if (keyword === 'additionalProperties')
+    return `is unknown (${known ? `the known names are ${known}` : 'this route takes none'})`
   if (keyword === 'type' && part !== 'body' && Array.isArray(data)) return 'must be sent only once'
   if (keyword === 'pattern' && parentSchema?.description) return `${message} (${parentSchema.description})`
   if (keyword === 'type') return `must be a JSON ${[params.type].flat().join(' or ')}`
