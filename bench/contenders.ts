@@ -55,10 +55,9 @@ export async function rival(name: 'redis' | 'plain' | 'plugin' | 'ceiling', env:
   // These two keep their keys elsewhere, so they do not pay for an index on the order's.
   if (name === 'redis' || name === 'plugin')
     await sql(url, 'ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique')
-  return contender(
-    await startServer(['--import=tsx', `${ROOT}bench/rivals.ts`, name], { DATABASE_URL: url, ...env }),
-    url,
-  )
+  // With the V8 flag that the service gives itself.
+  const args = ['--no-allocation-site-pretenuring', '--import=tsx', `${ROOT}bench/rivals.ts`, name]
+  return contender(await startServer(args, { DATABASE_URL: url, ...env }), url)
 }
 
 /** Redis runs with no persistence at all, its fastest setting. */

@@ -10,10 +10,15 @@ const { values, positionals } = parseArgs({
   },
 })
 
+function positive(name: 'rounds' | 'seconds'): number {
+  if (/^[1-9]\d*$/.test(values[name])) return Number(values[name])
+  throw new Error(`--${name} must be a whole number, 1 or more`)
+}
+
 export const options = {
   suites: positionals,
-  rounds: Number(values.rounds),
-  seconds: Number(values.seconds),
+  rounds: positive('rounds'),
+  seconds: positive('seconds'),
   listedOrders: values['ten-million'] ? 10_000_000 : 200_000,
   write: values.write,
 }

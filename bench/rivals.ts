@@ -27,8 +27,8 @@ async function insertOrder(db: Transaction, request: FastifyRequest): Promise<Or
 }
 
 async function findOrder(request: FastifyRequest): Promise<Order | undefined> {
-  const sql = 'SELECT * FROM orders WHERE tenant = $1 AND idempotency_key = $2'
-  return (await pool.query<Order>(sql, [tenantOf(request), keyOf(request)])).rows[0]
+  const text = 'SELECT * FROM orders WHERE tenant = $1 AND idempotency_key = $2'
+  return (await pool.query<Order>({ name: 'find', text, values: [tenantOf(request), keyOf(request)] })).rows[0]
 }
 
 const rivals: Record<string, () => unknown> = {

@@ -22,8 +22,8 @@ report.note(
     `${process.versions.node} and Postgres ${parseFloat(postgres)}, in ${options.rounds} rounds of ${options.seconds} s.`,
 )
 for (const name of options.suites.length > 0 ? options.suites : SUITES) {
-  const suite = (await import(`./suites/${name}.js`)) as Record<string, (report: Report) => Promise<void>>
-  await suite[name]?.(report)
+  const suite = (await import(`./suites/${name}.js`)) as { measure: (report: Report) => Promise<void> }
+  await suite.measure(report)
 }
 if (options.write) await report.writeDocs()
 await cluster.crash()

@@ -8,7 +8,7 @@ import { options } from '../options.js'
 import type { Report } from '../report.js'
 import { longestOrder, range, usualOrder } from '../requests.js'
 
-export async function client(report: Report): Promise<void> {
+export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()
   const server = await startService({ DATABASE_URL: databaseUrl })
   const sdk = createClient({ baseUrl: server.url, attempts: 1 })

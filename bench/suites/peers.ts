@@ -4,7 +4,7 @@ import type { Report } from '../report.js'
 import { creates } from '../requests.js'
 import { sendEach } from '../wrk.js'
 
-export async function peers(report: Report): Promise<void> {
+export async function measure(report: Report): Promise<void> {
   const [ours, redis, plain, ceiling] = [
     await service(await migratedDatabase()),
     await redisPeer(),
@@ -45,6 +45,7 @@ export async function peers(report: Report): Promise<void> {
     await compare('Replays', {
       'Redis peer': await replaying(redis),
       'This service': await replaying(ours),
+      'Plain algorithm': await replaying(plain),
       Plugin: await replaying(plugin),
       'Plugin with `batch: true`': await replaying(batched),
       'No database': idle(64),

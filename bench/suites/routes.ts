@@ -5,7 +5,7 @@ import type { Report } from '../report.js'
 import { about, creates, range, seed, usualOrder } from '../requests.js'
 import { sendEach, type Request } from '../wrk.js'
 
-export async function routes(report: Report): Promise<void> {
+export async function measure(report: Report): Promise<void> {
   const ours = await service(await migratedDatabase())
   // More than can be closed in a round.
   const pending = 10_000 * options.seconds

@@ -5,7 +5,7 @@ import { migratedDatabase } from '../contenders.js'
 import { options } from '../options.js'
 import type { Report } from '../report.js'
 
-export async function startup(report: Report): Promise<void> {
+export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()
   const seconds: Record<string, number[]> = {}
   for (let round = 0; round < options.rounds; round++) {

@@ -20,7 +20,7 @@ async function grownService(): Promise<Contender> {
   return grown
 }
 
-export async function variations(report: Report): Promise<void> {
+export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()
   const bouncer = await startPgBouncer(databaseUrl)
   const [ours, pooled, embedded, grown] = [
