@@ -59,22 +59,26 @@ function hideBody(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 }
 
 function readBytes(payload: Readable, limit: number, done: (bytes: Buffer | Problem) => void): void {
-  let chunks: Buffer[] | undefined = []
+  const chunks: Buffer[] = []
   let size = 0
-  // The rest flows away unread. Closing instead could reset the connection before the answer arrives.
+  let isDone = false
   const finish = (result: Buffer | Problem): void => {
-    chunks = undefined
+    isDone = true
     done(result)
   }
-  payload.on('data', (chunk: Buffer) => {
-    size += chunk.length
-    if (size <= limit) chunks?.push(chunk)
-    else if (chunks) finish(new Problem('payload-too-large', `The body is over ${limit} bytes. Send a smaller one.`))
+  // An earlier hook may have paused the stream, or replaced it with one of strings.
+  payload.resume().on('data', (chunk: Buffer | string) => {
+    // Past the limit, the rest flows away. Closing instead could reset the connection before the answer arrives.
+    if (isDone) return
+    const bytes = typeof chunk === 'string' ? Buffer.from(chunk) : chunk
+    size += bytes.length
+    if (size <= limit) chunks.push(bytes)
+    else finish(new Problem('payload-too-large', `The body is over ${limit} bytes. Send a smaller one.`))
   })
-  payload.on('end', () => chunks && finish(Buffer.concat(chunks)))
+  payload.on('end', () => isDone || finish(Buffer.concat(chunks)))
   payload.on(
     'error',
-    () => chunks && finish(new Problem('malformed-request', 'The body was cut short. Send it again.')),
+    () => isDone || finish(new Problem('malformed-request', 'The body was cut short. Send it again.')),
   )
 }
 

@@ -1,4 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { Readable } from 'node:stream'
+import { text } from 'node:stream/consumers'
 import swagger from '@fastify/swagger'
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
@@ -225,4 +227,18 @@ t.test('a handler sees the headers as they were sent, and a 2xx schema filters i
 t.test('a pool that parses no types still replays', POSTGRES, async (t) => {
   const raw = await startHost(t, { poolConfig: { types: { getTypeParser: () => String } } })
   t.same([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
+})
+
+t.test("the body is read from whatever stream the app's own hook hands on", async (t) => {
+  for (const handOn of [
+    (payload) => payload.pause(),
+    (payload) => payload.setEncoding('utf8'),
+    async (payload) => Readable.from([await text(payload)]),
+  ]) {
+    const hooked = await startHost(t, {
+      setUp: async (app) => app.addHook('preParsing', async (_request, _reply, payload) => handOn(payload)),
+    })
+    t.has(await hooked.send('key', { text: 'café' }), { status: 201, body: { text: 'café' } })
+    t.equal(verdict(await hooked.send('large', { text: 'é'.repeat(40_000) })), '413 payload-too-large')
+  }
 })
