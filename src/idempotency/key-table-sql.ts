@@ -19,9 +19,11 @@ export async function beginAndClaim(
   operation: string,
   jobs: Job<string>[],
   deadline: number,
+  lockWaitMs?: number,
 ): Promise<Claim[]> {
   const claims = jobs.map((job) => `CALL claim_idempotency_key(${address(operation, job)}, NULL)`)
-  const sql = `BEGIN; ${serverTimeouts(deadline)} ${claims.join(';')}`
+  const lockTimeout = lockWaitMs === undefined ? '' : `SET LOCAL lock_timeout = ${lockWaitMs};`
+  const sql = `BEGIN; ${serverTimeouts(deadline)} ${lockTimeout} ${claims.join(';')}`
   const results = (await client.query(sql)) as unknown as pg.QueryResult<{ claim: string }>[]
   // It comes as text, since the host's pool may have a JSON parser of its own.
   return results.flatMap(({ rows }) => rows.map(({ claim }) => JSON.parse(claim) as Claim))

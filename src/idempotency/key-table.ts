@@ -1,7 +1,8 @@
 import { AsyncResource } from 'node:async_hooks'
 import type { Pool, PoolClient } from 'pg'
 import { BatchQueue, type Batch } from '../postgres/batch-queue.js'
-import { withRollback } from '../postgres/connection.js'
+import { timeLeft, withRollback } from '../postgres/connection.js'
+import { DatabaseUnavailable } from '../postgres/errors.js'
 import { beginAndClaim, KEY_CONSTRAINT, saveAndCommit, type Claim } from './key-table-sql.js'
 import { KeyHeld, type Job, type Result, type Saved, type SerializedResponse, type Storage } from './store.js'
 import { lendTransaction, type Transaction } from './transaction.js'
@@ -36,11 +37,14 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
   }
 
   /** Answers the jobs one after another, and commits them all or none. */
-  async function transact(client: PoolClient, { jobs, deadline }: Batch<ContextualJob>): Promise<Answer[]> {
+  async function transact(client: PoolClient, { jobs, deadline, lockWaitMs }: Batch<ContextualJob>): Promise<Answer[]> {
     const answers: Answer[] = []
     const writes: [Job<string>, Saved<string>][] = []
-    const claims = await beginAndClaim(client, operation, jobs, deadline)
+    // A handler that shares its transaction with no one may wait for locks as long as it likes.
+    const claims = await beginAndClaim(client, operation, jobs, deadline, batch ? lockWaitMs : undefined)
     for (const [index, job] of jobs.entries()) {
+      if (timeLeft(deadline) <= 0)
+        throw new DatabaseUnavailable(new Error('The deadline passed before the handler ran'))
       const answer = await answerTo(job, claims[index] as Claim, client)
       answers.push(answer)
       if (typeof answer !== 'object') continue
@@ -54,6 +58,8 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
   const queue = new BatchQueue<ContextualJob, Answer>({
     run: (next) => withRollback(pool, next.deadline, (client) => transact(client, next)),
     largest: LARGEST_BATCH,
+    // Straight to single jobs, so that another's failure runs a handler again only once.
+    parts: LARGEST_BATCH,
     timeoutMs,
   })
 

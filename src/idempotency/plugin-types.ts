@@ -57,7 +57,7 @@ export interface IdempotentRouteOptions<Schema extends IdempotentSchema, Status 
   onMismatch?: ProtocolOptions['onMismatch']
   /** Milliseconds until the transaction is rolled back and the answer is 503. Default: 8000. */
   timeout?: number
-  /** Lets concurrent requests share a transaction. For quick handlers that only insert. Default: `false`. */
+  /** Lets concurrent requests share a transaction. For quick handlers that seldom wait or fail. Default: `false`. */
   batch?: boolean
 }
 

@@ -28,17 +28,16 @@ export function protocolHandler<Input>(
   return async (request, reply) => {
     const { tenant, path } = store.scopeOf(request)
     const key = parseKey(request.headers['idempotency-key'])
-    const input = bodyProblem(request) ?? (request.validationError as Problem | undefined) ?? store.inputOf(request)
-    const refusal = input instanceof Problem ? input : undefined
-    const deadline = deadlineIn(store.timeoutMs)
-    const job = { tenant, path, key, deadline, request, reply, input: refusal ? undefined : (input as Input) }
+    const read = bodyProblem(request) ?? (request.validationError as Problem | undefined) ?? store.inputOf(request)
+    const input = read instanceof Problem ? undefined : read
+    const job = { tenant, path, key, deadline: deadlineIn(store.timeoutMs), request, reply, input }
 
     const result = await settler.settle(job).catch((error: unknown) => {
       if (error instanceof Problem && error.code === 'conflict') onOutcome?.('conflict', operation, request)
       throw error
     })
     // Bad input is raised only now that the key is known to be new.
-    if (!result) throw refusal as Problem
+    if (!result) throw read as Problem
     const { kind, response } = result
     if (kind === 'created') onOutcome?.('created', operation, request)
     if (kind !== 'found') return answer(reply, response.status, response)

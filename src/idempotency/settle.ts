@@ -26,13 +26,15 @@ export class Settler<Input> {
     const id = `${job.tenant}\0${job.path}\0${job.key}`
     const patience = Math.min(deadlineIn(KEY_WAIT_MS), job.deadline)
 
+    let isRetry = false
     // Within a process, retries wait for the first request without taking a connection.
     for (let first = this.#running.get(id); first; first = this.#running.get(id)) {
       const result = await follow(first, patience)
       if (result && result.kind !== 'declined') return { ...result, kind: 'found' }
+      isRetry = true
     }
 
-    const running = this.#race(job, patience)
+    const running = this.#race(job, patience, isRetry)
     if (job.input === undefined) return running
     this.#running.set(id, running)
     try {
@@ -43,10 +45,10 @@ export class Settler<Input> {
   }
 
   /** Between processes, Postgres decides: the loser gets 23505, and its next try finds the winner's result. */
-  async #race(job: Job<Input>, patience: number): Promise<Result<Input> | undefined> {
+  async #race(job: Job<Input>, patience: number, isRetry: boolean): Promise<Result<Input> | undefined> {
     for (let failures = 0; ; failures++) {
       try {
-        return await this.#storage.findOrWrite(job, failures > 0)
+        return await this.#storage.findOrWrite(job, isRetry || failures > 0)
       } catch (error) {
         if (this.#isContention(error)) {
           if (timeLeft(patience) <= 0) throw conflict()

@@ -38,7 +38,10 @@ export interface Storage<Input> {
   /** The unique constraint whose violation means that another request won the key. */
   keyConstraint: string
   timeoutMs: number
-  /** Finds the key's result or else, given input, commits the write and the key together. It never waits long for a lock. */
+  /**
+   * Finds the key's result or else, given input, commits the write and the key together. It never waits
+   * long for the key. `isRetry` says that a try with this key has failed, and has used up some of the job's time.
+   */
   findOrWrite: (job: Job<Input>, isRetry: boolean) => Promise<Result<Input> | undefined>
 }
 

@@ -7,10 +7,6 @@ import { lineOf, type OrderLine, type OrderRow } from './order.js'
 
 export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
 
-/** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
-const BATCH_LOCK_WAIT_MS = 100
-const ASIDE_LOCK_WAIT_MS = 2
-
 /** An order as it was first stored. */
 export interface Created {
   id: number
@@ -28,12 +24,11 @@ const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
 /** Finds an order for each job or, if the job has a line, inserts one: one statement and one commit. */
 export async function createOrders(
   pool: Pool,
-  { jobs, deadline, isAside }: Batch<Job<OrderLine>>,
+  { jobs, deadline, lockWaitMs }: Batch<Job<OrderLine>>,
 ): Promise<(Created | undefined)[]> {
   // All batches take their keys' locks in one order, so they cannot deadlock.
   const sorted = jobs.toSorted(byTenantAndKey)
   const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
-  const lockWaitMs = isAside ? ASIDE_LOCK_WAIT_MS : BATCH_LOCK_WAIT_MS
   const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], deadline)
   const [earlier, newIds, createdAt] = (rows as [{ outcome: Outcome }])[0].outcome
 

@@ -108,7 +108,6 @@ export async function serveOrders(
       app.idempotent({
         operation: `${verb}Order`,
         onMismatch: 'replay',
-        // Batches cannot deadlock over orders, since close_order gives up on a locked one within milliseconds.
         batch: true,
         onRequest: requirePossibleId,
         schema: {

@@ -4,19 +4,29 @@ import { DatabaseUnavailable } from './errors.js'
 /** This many are worth a statement, so they go at once, even beside a batch that is in flight. */
 const FULL_ENOUGH = 24
 const MOST_IN_FLIGHT = 2
+/** A batch that takes this long may be on a dead connection, so the next stops waiting for it. */
+const OVERDUE_MS = 250
+/** A job with less than this share of its time left would pass its deadline on to a whole batch. */
+const LEAST_TIME_SHARE = 1 / 8
+
+/** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
+const BATCH_LOCK_WAIT_MS = 100
+/** What has already failed does its waiting between tries, where it holds no connection. */
+const ASIDE_LOCK_WAIT_MS = 2
 
 export interface Batch<Job> {
   jobs: Job[]
   /** That of its oldest job. */
   deadline: number
-  /** Whether it runs outside the queue, where it holds up no other batch. */
-  isAside: boolean
+  lockWaitMs: number
 }
 
 export interface BatchOptions<Job, Result> {
   /** Commits all of the jobs or none. */
   run: (batch: Batch<Job>) => Promise<Result[]>
   largest: number
+  /** A batch that fails runs again in this many parts, and so on, until the job at fault is alone. */
+  parts: number
   /** How long a job has when it is new. */
   timeoutMs: number
 }
@@ -29,7 +39,7 @@ interface Entry<Job, Result> {
 
 /**
  * Lets concurrent jobs share a round trip and a commit: what arrives while one batch is in flight is
- * the next. There is no timer, so a lone job does not wait.
+ * the next. Nothing waits for a batch to fill, so a lone job goes at once.
  */
 export class BatchQueue<Job extends { deadline: number }, Result> {
   readonly #options: BatchOptions<Job, Result>
@@ -44,11 +54,11 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
     return this.#waiting.length
   }
 
-  /** A job that may fail or wait goes aside: it runs at once, and alone. */
+  /** A job that may fail or wait goes aside: it runs at once and alone, and holds up no batch. */
   add(job: Job, isAside: boolean): Promise<Result> {
     return new Promise((resolve, reject) => {
       const entry = { job, resolve, reject }
-      if (isAside) return this.#send([entry], true)
+      if (isAside) return this.#sendAside([entry])
       const depth = this.#waiting.push(entry)
       if (depth >= FULL_ENOUGH) this.#sendNext()
       else if (depth === 1 && this.#inFlight === 0) setImmediate(() => this.#sendNext())
@@ -57,39 +67,56 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
 
   #sendNext(): void {
     const { largest, timeoutMs } = this.#options
-    // A job that is nearly out of time would pass its deadline on to a whole batch.
-    while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < timeoutMs / 8) {
+    while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < timeoutMs * LEAST_TIME_SHARE) {
       this.#waiting.shift()?.reject(new DatabaseUnavailable(new Error('The deadline passed in the queue')))
     }
     if (this.depth === 0 || this.#inFlight >= (this.depth >= FULL_ENOUGH ? MOST_IN_FLIGHT : 1)) return
-    this.#inFlight++
-    this.#send(this.#waiting.splice(0, largest), false)
+
+    const makeWay = this.#takeTurn()
+    void this.#run(this.#waiting.splice(0, largest), BATCH_LOCK_WAIT_MS).then((answer) => {
+      // The next batch goes before this one is answered, so that both cores work.
+      if (this.depth > 0) setImmediate(answer)
+      else answer()
+      makeWay()
+    })
   }
 
-  #send(entries: Entry<Job, Result>[], isAside: boolean): void {
+  /** Counts a batch as in flight until it is overdue, or the returned function is called. */
+  #takeTurn(): () => void {
+    let isOver = false
+    const makeWay = (): void => {
+      if (isOver) return
+      isOver = true
+      clearTimeout(overdue)
+      this.#inFlight--
+      this.#sendNext()
+    }
+    const overdue = setTimeout(makeWay, OVERDUE_MS)
+    this.#inFlight++
+    return makeWay
+  }
+
+  #sendAside(entries: Entry<Job, Result>[]): void {
+    void this.#run(entries, ASIDE_LOCK_WAIT_MS).then((answer) => answer())
+  }
+
+  /** Resolves to the function that tells the entries how it went. */
+  #run(entries: Entry<Job, Result>[], lockWaitMs: number): Promise<() => void> {
     const jobs = entries.map(({ job }) => job)
     const deadline = Math.min(...jobs.map((job) => job.deadline))
-    const after = (answer: () => void): void => {
-      if (!isAside) this.#inFlight--
-      if (this.depth === 0) return answer()
-      // The next batch goes before this one is answered, so that both cores work.
-      this.#sendNext()
-      setImmediate(answer)
-    }
-    this.#options.run({ jobs, deadline, isAside }).then(
-      (results) => after(() => entries.forEach((entry, index) => entry.resolve(results[index] as Result))),
-      (error: unknown) => after(() => this.#isolate(entries, error)),
+    return this.#options.run({ jobs, deadline, lockWaitMs }).then(
+      (results) => () => entries.forEach((entry, index) => entry.resolve(results[index] as Result)),
+      (error: unknown) => () => this.#isolate(entries, error),
     )
   }
 
-  /** A failed batch stored nothing. Halving it finds the job at fault, and only that one fails. */
+  /** A failed batch stored nothing, so its parts can run again. Only the job at fault then fails. */
   #isolate(entries: Entry<Job, Result>[], error: unknown): void {
     if (entries.length === 1 || error instanceof DatabaseUnavailable) {
       for (const entry of entries) entry.reject(error)
       return
     }
-    const half = entries.length >> 1
-    this.#send(entries.slice(0, half), true)
-    this.#send(entries.slice(half), true)
+    const size = Math.ceil(entries.length / this.#options.parts)
+    for (let start = 0; start < entries.length; start += size) this.#sendAside(entries.slice(start, start + size))
   }
 }

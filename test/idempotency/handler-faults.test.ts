@@ -2,12 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { POSTGRES } from '../support/database.js'
-import { insertNote, startHost } from '../support/host.js'
+import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
 import { tally, timed, times, verdict } from '../support/http.js'
 import { until } from '../support/programs.js'
 
-const afterWriting = (then) => async (request, tx) => then(await insertNote(request, tx), tx)
-const fail = () => Promise.reject(new Error('boom'))
 const never = () => new Promise(() => {})
 
 const FAULTS: [string, (request, tx) => unknown, number, RegExp][] = [
@@ -157,17 +155,6 @@ t.test('when the first request fails, a waiting retry runs', POSTGRES, async (t)
   const host = await startHost(t)
   host.handler = (request, tx) => (host.runs === 1 ? sleep(200).then(fail) : insertNote(request, tx))
   t.same(tally(await times(10, () => host.send('key'))), { 200: 8, 201: 1, 500: 1 })
-})
-
-t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
-  const host = await startHost(t, { route: { batch: true } })
-  host.handler = afterWriting(
-    (result) => ({ 10: fail, 20: () => ({ status: 402, body: { reason: '' } }) })[result.body.text]?.() ?? result,
-  )
-  const responses = await times(100, (index) => host.send(`key ${index}`, { text: String(index) }))
-  t.same([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
-  t.ok(responses.every(({ status, body }, index) => status !== 201 || body.text === String(index)))
-  t.ok((await host.pool.query('SELECT DISTINCT xmin::text FROM notes')).rowCount < 98)
 })
 
 function withResolvers() {

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
+import { startDatabaseProxy } from '../support/database-proxy.js'
+import { anyDatabase, POSTGRES } from '../support/database.js'
 import { send, tally, timed, times, verdict } from '../support/http.js'
 import { count, holdKey, openSession, sql } from '../support/sql.js'
 
@@ -89,5 +90,44 @@ t.test('reads that give up on a locked table leave no backend waiting', POSTGRES
     ),
     0,
   )
+  await operator.end()
+})
+
+t.test('a write on a dead connection holds up no other', POSTGRES, async (t) => {
+  const proxy = await startDatabaseProxy((await anyDatabase()).DATABASE_URL)
+  const api = await serviceFor(t, { DATABASE_URL: proxy.url })
+  await times(11, (index) => api.create(`order ${index}`))
+
+  for (const write of [(index) => api.create(`key ${index}`), (index) => api.close('cancel', index + 1, 'key')]) {
+    proxy.silent = true
+    const stuck = write(10)
+    await sleep(200)
+    proxy.silent = false
+    const others = await times(10, (index) => timed(write(index)))
+    t.same(
+      others.filter(({ status, seconds }) => status >= 300 || seconds > 2),
+      [],
+    )
+    proxy.cutAll()
+    t.equal(verdict(await stuck), '503 unavailable')
+    await sleep(100)
+  }
+})
+
+t.test("when another transaction holds a close's key, that close alone waits", POSTGRES, async (t) => {
+  const api = await serviceFor(t)
+  await times(20, (index) => api.create(`order ${index}`))
+  await api.close('cancel', 1, 'key')
+  const url = api.env.DATABASE_URL
+  await sql(url, "UPDATE orders SET status = 'pending'")
+  const operator = await openSession(url)
+  await operator.query("BEGIN; UPDATE idempotency_keys SET idempotency_key = 'held'")
+
+  const [held, ...others] = await times(20, (index) => timed(api.close('cancel', index + 1, 'held')))
+  t.same(
+    others.filter(({ status, seconds }) => status !== 200 || seconds > 2),
+    [],
+  )
+  t.same([verdict(held), held.seconds > 4.9], ['409 conflict', true])
   await operator.end()
 })

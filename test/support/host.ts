@@ -15,6 +15,9 @@ export async function insertNote(request, tx) {
   return { status: 201, body: rows[0], headers: { Location: `/notes/${rows[0].id}` } }
 }
 
+export const afterWriting = (then) => async (request, tx) => then(await insertNote(request, tx), tx)
+export const fail = () => Promise.reject(new Error('boom'))
+
 /** Someone else's Fastify app: its own table, authentication in a late hook, and its own error format. */
 export async function startHost(t, { route = {}, pool = undefined, poolConfig = {}, setUp = async (_app) => {} } = {}) {
   pool ??= await anyPool(t, poolConfig)

@@ -1,0 +1,54 @@
+// Requests that share a transaction must not share their troubles.
+import { setTimeout as sleep } from 'node:timers/promises'
+import t from 'tap'
+import { POSTGRES } from '../support/database.js'
+import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
+import { tally, times } from '../support/http.js'
+import { until } from '../support/programs.js'
+
+t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { batch: true } })
+  const runs = {}
+  const handler = afterWriting(
+    (result) => ({ 10: fail, 20: () => ({ status: 402, body: { reason: '' } }) })[result.body.text]?.() ?? result,
+  )
+  host.handler = (request, tx) => {
+    runs[request.body.text] = (runs[request.body.text] ?? 0) + 1
+    return handler(request, tx)
+  }
+  const responses = await times(100, (index) => host.send(`key ${index}`, { text: String(index) }))
+  t.same([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
+  t.ok(responses.every(({ status, body }, index) => status !== 201 || body.text === String(index)))
+  t.ok((await host.pool.query('SELECT DISTINCT xmin::text FROM notes')).rowCount < 98)
+  t.ok(
+    Object.values(runs).every((count: number) => count <= 2),
+    'no handler runs more than twice',
+  )
+})
+
+t.test('no handler starts once its batch has timed out', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { batch: true, timeout: 1000 } })
+  // The first request makes the others queue up, and so share a batch.
+  host.handler = () => sleep(host.runs === 1 ? 200 : 1200, { status: 201, body: { id: 1, text: '' } })
+  const first = host.send('first')
+  await until(() => host.runs, 'the handler')
+  t.same(tally(await times(4, (index) => host.send(`key ${index}`))), { 503: 4 })
+  await first
+  const runsWhenAnswered = host.runs
+  await sleep(1000)
+  t.equal(host.runs, runsWhenAnswered)
+})
+
+t.test('a retry that has used up its time waiting passes no deadline on to others', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { batch: true, timeout: 3000 } })
+  const pauses = { ahead: 200, fresh: 0, retry: 1500 }
+  const ahead = sleep(2000).then(() => host.send('ahead', { text: 'ahead' }))
+  host.handler = async (request, tx) => {
+    if (host.runs === 1) return sleep(2100).then(fail)
+    return sleep(pauses[request.body.text]).then(() => insertNote(request, tx))
+  }
+  const retries = times(2, () => host.send('key', { text: 'retry' }))
+  await sleep(2050)
+  t.equal((await host.send('fresh', { text: 'fresh' })).status, 201)
+  t.same(tally([await ahead, ...(await retries)]), { 201: 1, 500: 1, 503: 1 })
+})
