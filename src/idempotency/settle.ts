@@ -6,7 +6,8 @@ import { BusyMap } from './busy-map.js'
 import { KeyHeld, type Job, type Result, type Storage } from './store.js'
 
 const KEY_WAIT_MS = 5000
-const LONGEST_PAUSE_MS = 200
+const LONGEST_BACKOFF_MS = 200
+const PAUSE_PER_WAITER_MS = 4
 
 const conflict = (): Problem =>
   new Problem('conflict', `Another transaction still holds this key, or what the request must write. ${RETRY_ADVICE}`)
@@ -16,6 +17,7 @@ export class Settler<Input> {
   /** Writes in progress. An entry goes as soon as its write ends, so nothing is cached. */
   readonly #running = new BusyMap<Promise<Result<Input> | undefined>>()
   readonly #storage: Storage<Input>
+  #pausing = 0
 
   constructor(storage: Storage<Input>) {
     this.#storage = storage
@@ -54,9 +56,18 @@ export class Settler<Input> {
           if (timeLeft(patience) <= 0) throw conflict()
         } else if (!isTransient(error)) throw error
         if (timeLeft(job.deadline) <= 0) throw new DatabaseUnavailable(error)
-        await sleep(Math.min(2 ** (failures + 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2))
+        await this.#pause(failures, isLockTimeout(error), patience)
       }
     }
+  }
+
+  /** A try that waits for a lock holds a connection. So a crowd of those slows down, or it would fill the pool. */
+  async #pause(failures: number, metLock: boolean, patience: number): Promise<void> {
+    const backoff = Math.min(2 ** (failures + 1), LONGEST_BACKOFF_MS)
+    const crowding = metLock ? Math.min(this.#pausing * PAUSE_PER_WAITER_MS, timeLeft(patience)) : 0
+    this.#pausing++
+    await sleep((backoff + crowding) * (0.5 + Math.random() / 2))
+    this.#pausing--
   }
 
   #isContention(error: unknown): boolean {

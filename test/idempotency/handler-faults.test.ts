@@ -168,3 +168,11 @@ t.test('a slow handler that meets a serialization failure still runs again', POS
   host.handler = (request, tx) => (host.runs === 1 ? tx.query(lateFailure) : insertNote(request, tx))
   t.equal((await host.send('key')).status, 201)
 })
+
+t.test('a crowd that waits for locks slows its tries, so that it cannot fill the pool', POSTGRES, async (t) => {
+  const host = await startHost(t)
+  host.handler = (_request, tx) => tx.query("DO $$ BEGIN RAISE SQLSTATE '55P03'; END $$")
+  t.same(tally(await times(200, (index) => host.send(`key ${index}`))), { 409: 200 })
+  // Each would try some 40 times if it were alone.
+  t.ok(host.runs < 200 * 20, `${host.runs} tries`)
+})
