@@ -58,6 +58,8 @@ export function keyTable({ pool, operation, timeoutMs, batch, handle }: KeyTable
   const queue = new BatchQueue<ContextualJob, Answer>({
     run: (next) => withRollback(pool, next.deadline, (client) => transact(client, next)),
     largest: LARGEST_BATCH,
+    // A batch spends most of its time waiting for its handlers' round trips.
+    mostInFlight: 4,
     // Straight to single jobs, so that another's failure runs a handler again only once.
     parts: LARGEST_BATCH,
     timeoutMs,

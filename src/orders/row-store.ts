@@ -18,6 +18,7 @@ export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): K
       return createOrders(pool, batch)
     },
     largest: LARGEST_BATCH,
+    mostInFlight: 2,
     parts: 2,
     timeoutMs: DATABASE_TIMEOUT_MS,
   })

@@ -1,9 +1,8 @@
 import { timeLeft } from './connection.js'
 import { DatabaseUnavailable } from './errors.js'
 
-/** This many are worth a statement, so they go at once, even beside a batch that is in flight. */
+/** This many are always worth a batch of their own. */
 const FULL_ENOUGH = 24
-const MOST_IN_FLIGHT = 2
 /** A batch that takes this long may be on a dead connection, so the next stops waiting for it. */
 const OVERDUE_MS = 250
 /** A job with less than this share of its time left would pass its deadline on to a whole batch. */
@@ -25,6 +24,7 @@ export interface BatchOptions<Job, Result> {
   /** Commits all of the jobs or none. */
   run: (batch: Batch<Job>) => Promise<Result[]>
   largest: number
+  mostInFlight: number
   /** A batch that fails runs again in this many parts, and so on, until the job at fault is alone. */
   parts: number
   /** How long a job has when it is new. */
@@ -38,13 +38,13 @@ interface Entry<Job, Result> {
 }
 
 /**
- * Lets concurrent jobs share a round trip and a commit: what arrives while one batch is in flight is
+ * Lets concurrent jobs share a round trip and a commit: what arrives while batches are in flight is
  * the next. Nothing waits for a batch to fill, so a lone job goes at once.
  */
 export class BatchQueue<Job extends { deadline: number }, Result> {
   readonly #options: BatchOptions<Job, Result>
   readonly #waiting: Entry<Job, Result>[] = []
-  #inFlight = 0
+  readonly #inFlight = { batches: 0, jobs: 0 }
 
   constructor(options: BatchOptions<Job, Result>) {
     this.#options = options
@@ -60,20 +60,24 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
       const entry = { job, resolve, reject }
       if (isAside) return this.#sendAside([entry])
       const depth = this.#waiting.push(entry)
-      if (depth >= FULL_ENOUGH) this.#sendNext()
-      else if (depth === 1 && this.#inFlight === 0) setImmediate(() => this.#sendNext())
+      if (depth >= FULL_ENOUGH || this.#inFlight.batches > 0) this.#sendNext()
+      else if (depth === 1) setImmediate(() => this.#sendNext())
     })
   }
 
   #sendNext(): void {
-    const { largest, timeoutMs } = this.#options
+    const { largest, mostInFlight, timeoutMs } = this.#options
+    const { batches, jobs } = this.#inFlight
+    // Beside other batches, one goes only when it is as large as they are. That keeps them even at any load.
+    if (batches >= mostInFlight || (this.depth < FULL_ENOUGH && this.depth * batches < jobs)) return
     while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < timeoutMs * LEAST_TIME_SHARE) {
       this.#waiting.shift()?.reject(new DatabaseUnavailable(new Error('The deadline passed in the queue')))
     }
-    if (this.depth === 0 || this.#inFlight >= (this.depth >= FULL_ENOUGH ? MOST_IN_FLIGHT : 1)) return
+    if (this.depth === 0) return
 
-    const makeWay = this.#takeTurn()
-    void this.#run(this.#waiting.splice(0, largest), BATCH_LOCK_WAIT_MS).then((answer) => {
+    const entries = this.#waiting.splice(0, largest)
+    const makeWay = this.#takeTurn(entries.length)
+    void this.#run(entries, BATCH_LOCK_WAIT_MS).then((answer) => {
       // The next batch goes before this one is answered, so that both cores work.
       if (this.depth > 0) setImmediate(answer)
       else answer()
@@ -82,17 +86,19 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
   }
 
   /** Counts a batch as in flight until it is overdue, or the returned function is called. */
-  #takeTurn(): () => void {
+  #takeTurn(size: number): () => void {
     let isOver = false
     const makeWay = (): void => {
       if (isOver) return
       isOver = true
       clearTimeout(overdue)
-      this.#inFlight--
+      this.#inFlight.batches--
+      this.#inFlight.jobs -= size
       this.#sendNext()
     }
     const overdue = setTimeout(makeWay, OVERDUE_MS)
-    this.#inFlight++
+    this.#inFlight.batches++
+    this.#inFlight.jobs += size
     return makeWay
   }
 
