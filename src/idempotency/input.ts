@@ -23,7 +23,7 @@ const nestsDeeperThan = (levels: number, value: unknown): boolean =>
   (levels === 0 || Object.values(value).some((child) => nestsDeeperThan(levels - 1, child)))
 
 /** Digests what the caller sent, before validation, later hooks or the handler can edit it. */
-export const takeFingerprint = (...[request, , , done]: Parameters<preParsingHookHandler>): void => {
+export const takeFingerprint: preParsingHookHandler = (request: ProtectedRequest, _reply, _payload, done): void => {
   const { method, query, body } = request
   const params = request.params as object
   const pathValues = Object.values(params)
@@ -31,7 +31,7 @@ export const takeFingerprint = (...[request, , , done]: Parameters<preParsingHoo
   if (pathValues.some((value) => typeof value === 'object')) {
     return done(new TypeError('idempotency: an onRequest hook must not edit request.params'))
   }
-  ;(request as ProtectedRequest)[FINGERPRINT] = {
+  request[FINGERPRINT] = {
     path: pathValues.length > 0 ? digest(params) : '',
     input: nestsDeeperThan(DEEPEST_NESTING, body)
       ? new Problem('malformed-request', `The body is nested over ${DEEPEST_NESTING} levels deep. Flatten it.`)

@@ -1,4 +1,4 @@
-import type { preValidationHookHandler } from 'fastify'
+import type { onRequestHookHandler } from 'fastify'
 import { validationFailed } from '../http/field-errors.js'
 import { Problem } from '../http/problem.js'
 
@@ -8,7 +8,7 @@ export const noSuchOrder = (): Problem =>
   new Problem('not-found', 'You have no order with this id. Use the id that its creation returned.')
 
 /** An id that no order could have is a 404 like any other, and `0x1` or `1.0` is not order 1. */
-export const requirePossibleId = (...[request, , done]: Parameters<preValidationHookHandler>): void => {
+export const requirePossibleId: onRequestHookHandler = (request, _reply, done): void => {
   done(POSSIBLE_ID.test((request.params as { id: string }).id) ? undefined : noSuchOrder())
 }
 
