@@ -4,7 +4,6 @@ import t from 'tap'
 import { POSTGRES } from '../support/database.js'
 import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
 import { tally, times } from '../support/http.js'
-import { until } from '../support/programs.js'
 
 t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
   const host = await startHost(t, { route: { batch: true } })
@@ -28,12 +27,8 @@ t.test('a batch shares a transaction, and a handler that fails or declines does 
 
 t.test('no handler starts once its batch has timed out', POSTGRES, async (t) => {
   const host = await startHost(t, { route: { batch: true, timeout: 1000 } })
-  // The first request makes the others queue up, and so share a batch.
-  host.handler = () => sleep(host.runs === 1 ? 200 : 1200, { status: 201, body: { id: 1, text: '' } })
-  const first = host.send('first')
-  await until(() => host.runs, 'the handler')
-  t.same(tally(await times(4, (index) => host.send(`key ${index}`))), { 503: 4 })
-  await first
+  host.handler = () => sleep(1200, { status: 201, body: { id: 1, text: '' } })
+  t.same(tally(await times(20, (index) => host.send(`key ${index}`))), { 503: 20 })
   const runsWhenAnswered = host.runs
   await sleep(1000)
   t.equal(host.runs, runsWhenAnswered)
@@ -42,7 +37,8 @@ t.test('no handler starts once its batch has timed out', POSTGRES, async (t) => 
 t.test('a retry that has used up its time waiting passes no deadline on to others', POSTGRES, async (t) => {
   const host = await startHost(t, { route: { batch: true, timeout: 3000 } })
   const pauses = { ahead: 200, fresh: 0, retry: 1500 }
-  const ahead = sleep(2000).then(() => host.send('ahead', { text: 'ahead' }))
+  // These keep the queue busy at the moment when the first request fails.
+  const ahead = sleep(2000).then(() => times(4, (index) => host.send(`ahead ${index}`, { text: 'ahead' })))
   host.handler = async (request, tx) => {
     if (host.runs === 1) return sleep(2100).then(fail)
     return sleep(pauses[request.body.text]).then(() => insertNote(request, tx))
@@ -50,5 +46,5 @@ t.test('a retry that has used up its time waiting passes no deadline on to other
   const retries = times(2, () => host.send('key', { text: 'retry' }))
   await sleep(2050)
   t.equal((await host.send('fresh', { text: 'fresh' })).status, 201)
-  t.same(tally([await ahead, ...(await retries)]), { 201: 1, 500: 1, 503: 1 })
+  t.same(tally([...(await ahead), ...(await retries)]), { 201: 4, 500: 1, 503: 1 })
 })

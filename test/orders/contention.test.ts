@@ -4,6 +4,7 @@ import { serviceFor, WIDGET } from '../support/api.js'
 import { startDatabaseProxy } from '../support/database-proxy.js'
 import { anyDatabase, POSTGRES } from '../support/database.js'
 import { send, tally, timed, times, verdict } from '../support/http.js'
+import { until } from '../support/programs.js'
 import { count, holdKey, openSession, sql } from '../support/sql.js'
 
 t.test('50 requests with one key, across two processes', POSTGRES, async (t) => {
@@ -93,15 +94,19 @@ t.test('reads that give up on a locked table leave no backend waiting', POSTGRES
   await operator.end()
 })
 
-t.test('a write on a dead connection holds up no other', POSTGRES, async (t) => {
+t.test('writes on dead connections hold up no others', POSTGRES, async (t) => {
   const proxy = await startDatabaseProxy((await anyDatabase()).DATABASE_URL)
   const api = await serviceFor(t, { DATABASE_URL: proxy.url })
   await times(11, (index) => api.create(`order ${index}`))
 
   for (const write of [(index) => api.create(`key ${index}`), (index) => api.close('cancel', index + 1, 'key')]) {
-    proxy.silent = true
-    const stuck = write(10)
-    await sleep(200)
+    Object.assign(proxy, { silent: true, silenced: 0 })
+    // Enough to take every place in flight.
+    const stuck = []
+    while (stuck.length < 4) {
+      stuck.push(write(10 + stuck.length))
+      await until(() => proxy.silenced >= stuck.length, 'the write to be sent', 3000)
+    }
     proxy.silent = false
     const others = await times(10, (index) => timed(write(index)))
     t.same(
@@ -109,8 +114,9 @@ t.test('a write on a dead connection holds up no other', POSTGRES, async (t) => 
       [],
     )
     proxy.cutAll()
-    t.equal(verdict(await stuck), '503 unavailable')
-    await sleep(100)
+    t.same(tally(await Promise.all(stuck)), { 503: 4 })
+    await until(async () => (await send(`${api.url}/metrics`)).text.includes('pool_connections 0'), 'an empty pool')
+    await send(`${api.url}/readyz`)
   }
 })
 

@@ -23,7 +23,10 @@ export async function startDatabaseProxy(databaseUrl) {
       })
       from.on('data', (data) => {
         // A connection that has lost bytes never works again.
-        if (proxy.silent) return from.removeAllListeners('data').resume()
+        if (proxy.silent) {
+          proxy.silenced++
+          return from.removeAllListeners('data').resume()
+        }
         if (from === upstream && proxy.commitsToCut > 0 && COMMITTED.test(data.toString('latin1'))) {
           proxy.commitsToCut--
           return from.destroy()
@@ -40,6 +43,8 @@ export async function startDatabaseProxy(databaseUrl) {
     target: databaseUrl,
     /** Nothing gets through, not even the closing of a connection. */
     silent: false,
+    /** How many connections have lost bytes that way. */
+    silenced: 0,
     /** Milliseconds added to each query. */
     delay: 0,
     /** So many of the next commits lose their answer, and their connection. */
