@@ -18,6 +18,7 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY --chown=1000:1000 package.json ./
 COPY --chown=1000:1000 migrations migrations
+COPY --chown=1000:1000 sql sql
 # A number, so that Kubernetes can verify that it is not root.
 USER 1000:1000
 EXPOSE 3000

@@ -4,9 +4,10 @@ import typescript from 'typescript-eslint'
 
 /** Imports run one way. Each folder of src may import only the folders listed for it, and nothing above them. */
 const MAY_IMPORT = {
-  orders: ['idempotency', 'http', 'postgres'],
-  idempotency: ['http', 'postgres'],
-  http: ['postgres'],
+  service: ['orders', 'plugin', 'once', 'postgres'],
+  orders: ['plugin', 'once', 'postgres'],
+  plugin: ['once', 'postgres'],
+  once: ['postgres'],
   postgres: [],
 }
 
@@ -43,10 +44,9 @@ export default defineConfig(
   Object.entries(MAY_IMPORT).map(([folder, allowed]) =>
     forbidding(
       `src/${folder}/**`,
-      `^\\.\\./(?!(${allowed.join('|')})/)`,
-      `${folder} may import only: ${allowed.join(', ') || 'itself'}.`,
+      `^\\.\\./(?!(${allowed.join('|')})/)${allowed.includes('once') ? '' : '|fastify'}`,
+      `${folder} may import only: ${allowed.join(', ') || 'itself'}. Fastify stays above once.`,
     ),
   ),
   forbidding('src/client/**', '^(?!\\./)', 'The client imports nothing but its own files.'),
-  forbidding('src/app.ts', '^\\./(cli|commands)', 'The app knows nothing of how it is started.'),
 )

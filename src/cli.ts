@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { parseArgs } from 'node:util'
 import { setFlagsFromString } from 'node:v8'
-import { migrateOnly, serve } from './commands.js'
-import { readSettings, SETTINGS_HELP } from './config.js'
-import { version } from './version.js'
+import { migrateOnly, serve } from './service/commands.js'
+import { readSettings, SETTINGS_HELP } from './service/settings.js'
+import { version } from './service/version.js'
 
 const HELP = `Usage: idempotent-orders [command]
 

@@ -1,11 +1,12 @@
 import type { onRequestHookHandler } from 'fastify'
-import { validationFailed } from '../http/field-errors.js'
-import { Problem } from '../http/problem.js'
+import { validationFailed } from '../plugin/field-errors.js'
+import { Problem } from '../plugin/problem.js'
+import { NOT_FOUND } from './problems.js'
 
 const POSSIBLE_ID = /^[1-9]\d{0,14}$/
 
 export const noSuchOrder = (): Problem =>
-  new Problem('not-found', 'You have no order with this id. Use the id that its creation returned.')
+  new Problem(NOT_FOUND, 'You have no order with this id. Use the id that its creation returned.')
 
 /** An id that no order could have is a 404 like any other, and `0x1` or `1.0` is not order 1. */
 export const requirePossibleId: onRequestHookHandler = (request, _reply, done): void => {

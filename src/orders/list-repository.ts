@@ -1,5 +1,6 @@
-import pg from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn, serverTimeouts, withConnection } from '../postgres/connection.js'
+import type pg from 'pg'
+import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.js'
+import { literal, read, run, serverTimeouts } from '../postgres/statements.js'
 import type { OrderRow } from './order.js'
 import type { ListQuery } from './schemas.js'
 
@@ -9,9 +10,6 @@ const FILTER_INDEXES = [
   ['reference', ['reference', 'id']],
   ['status', ['status', 'id']],
 ] as const
-
-// A query with several statements cannot have parameters, so its values are escaped literals.
-const literal = (value: string | number | undefined): string => pg.escapeLiteral(String(value))
 
 /**
  * Returns up to `limit` orders whose ids come after `afterId` in the query's direction.
@@ -32,21 +30,23 @@ export async function listOrders(
 
   const conditions = [
     `tenant = ${literal(tenant)}`,
-    ...others.map(([column]) => `${column} = ${literal(query[column])}`),
+    ...others.map(([column]) => `${column} = ${literal(query[column] ?? '')}`),
   ]
   if (leading) {
     // With "=" the planner would drop the column from the order, and the primary key could serve it.
-    const [column, value] = [leading[0], literal(query[leading[0]])]
+    const [column, value] = [leading[0], literal(query[leading[0]] ?? '')]
     conditions.push(`(${column}, id) ${beyond} (${value}, ${after})`, `${column} ${upTo} ${value}`)
   } else {
     conditions.push(`id ${beyond} ${after}`)
   }
   const order = (leading?.[1] ?? ['id']).map((column) => `${column} ${direction}`).join()
   const deadline = deadlineIn(DATABASE_TIMEOUT_MS)
-  const sql = `${serverTimeouts(deadline)} SET LOCAL enable_sort = off;
+  const sql = `SET LOCAL enable_sort = off;
     SELECT order_json(orders) AS stored FROM orders
     WHERE ${conditions.join(' AND ')} ORDER BY ${order} LIMIT ${literal(query.limit)}`
 
-  const results: unknown = await withConnection(pool, deadline, (client) => client.query(sql))
-  return (results as pg.QueryResult<{ stored: OrderRow }>[]).flatMap(({ rows }) => rows.map(({ stored }) => stored))
+  const rows = await read(pool, deadline, (connection) =>
+    run<{ stored: OrderRow }>(connection, serverTimeouts(connection) + sql),
+  )
+  return rows.map(({ stored }) => stored)
 }

@@ -1,5 +1,5 @@
-import { validationFailed } from '../http/field-errors.js'
-import type { Problem } from '../http/problem.js'
+import { validationFailed } from '../plugin/field-errors.js'
+import type { Problem } from '../plugin/problem.js'
 import { TOTAL_LIMIT, totalOf } from './money.js'
 import type { NewOrder, Order } from './schemas.js'
 

@@ -1,8 +1,9 @@
 import type { Pool } from 'pg'
-import type { Transaction } from '../idempotency/plugin.js'
-import type { Job } from '../idempotency/store.js'
+import type { Transaction } from '../plugin/index.js'
+import type { Job } from '../plugin/store.js'
 import type { Batch } from '../postgres/batch-queue.js'
-import { queryRows } from '../postgres/connection.js'
+import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from '../postgres/connection.js'
+import { read, run } from '../postgres/statements.js'
 import { lineOf, type OrderLine, type OrderRow } from './order.js'
 
 export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
@@ -24,12 +25,14 @@ const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
 /** Finds an order for each job or, if the job has a line, inserts one: one statement and one commit. */
 export async function createOrders(
   pool: Pool,
-  { jobs, deadline, lockWaitMs }: Batch<Job<OrderLine>>,
+  { items: jobs, deadline, lockWaitMs }: Batch<Job<OrderLine>>,
 ): Promise<(Created | undefined)[]> {
   // All batches take their keys' locks in one order, so they cannot deadlock.
   const sorted = jobs.toSorted(byTenantAndKey)
   const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
-  const rows = await queryRows(pool, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs], deadline)
+  const rows = await withConnection(pool, deadline, (connection) =>
+    run(connection, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs]),
+  )
   const [earlier, newIds, createdAt] = (rows as [{ outcome: Outcome }])[0].outcome
 
   const created = new Map<Job<OrderLine>, Created>()
@@ -45,7 +48,9 @@ export async function createOrders(
 }
 
 export async function getOrder(pool: Pool, tenant: string, id: number): Promise<OrderRow | null> {
-  const rows = await queryRows(pool, 'CALL get_order($1, $2, NULL)', [tenant, id])
+  const rows = await read(pool, deadlineIn(DATABASE_TIMEOUT_MS), (connection) =>
+    run(connection, 'CALL get_order($1, $2, NULL)', [tenant, id]),
+  )
   return (rows as [{ stored: OrderRow | null }])[0].stored
 }
 

@@ -1,12 +1,13 @@
 import { Type } from '@sinclair/typebox'
 import type { FastifyInstance } from 'fastify'
 import type { Pool } from 'pg'
-import type { Metrics } from '../http/metrics.js'
-import { Problem, type ProblemCode } from '../http/problem.js'
-import { jsonResponse, problemResponses } from '../http/responses.js'
-import { strictValidation } from '../http/validation.js'
-import { idempotency, type IdempotencyOptions } from '../idempotency/plugin.js'
-import { idempotentRoute } from '../idempotency/route.js'
+import type { OrderMetrics } from './context.js'
+import { MALFORMED_REQUEST, Problem, type ProblemKind, UNAVAILABLE, VALIDATION_FAILED } from '../plugin/problem.js'
+import { INTERNAL_ERROR, NOT_FOUND, ORDER_CLOSED, UNAUTHORIZED } from './problems.js'
+import { jsonResponse, problemResponses } from '../plugin/responses.js'
+import { strictValidation } from '../plugin/validation.js'
+import { idempotency, type IdempotencyOptions } from '../plugin/index.js'
+import { idempotentRoute } from '../plugin/route.js'
 import { decodeCursor, encodeCursor, noSuchOrder, requirePossibleId } from './ids.js'
 import { keywords } from './keywords.js'
 import { listOrders } from './list-repository.js'
@@ -18,14 +19,14 @@ import { ListQuery, NewOrder, NoQuery, Order, OrderPage, OrderParams } from './s
 export interface OrderRoutesOptions {
   pool: Pool
   basePath: string
-  metrics: Metrics
+  metrics: OrderMetrics
 }
 
 const tags = ['orders']
 const validatorCompiler = strictValidation({ keywords })
 const withLocation = { Location: Type.String({ description: "The order's path." }) }
-const problems = (...own: ProblemCode[]): object => problemResponses([...own, 'unauthorized', 'internal-error'])
-const READ_PROBLEMS: ProblemCode[] = ['malformed-request', 'unavailable']
+const problems = (...own: ProblemKind[]): object => problemResponses([...own, UNAUTHORIZED, INTERNAL_ERROR])
+const READ_PROBLEMS: ProblemKind[] = [MALFORMED_REQUEST, UNAVAILABLE]
 
 const CLOSINGS = [
   { verb: 'complete', status: 'completed', summary: 'Complete a pending order' },
@@ -72,7 +73,7 @@ export async function serveOrders(
       querystring: ListQuery,
       response: {
         200: jsonResponse('A page of orders.', OrderPage),
-        ...problems('validation-failed', ...READ_PROBLEMS),
+        ...problems(VALIDATION_FAILED, ...READ_PROBLEMS),
       },
     },
     async handler({ tenant, query }): Promise<OrderPage> {
@@ -93,7 +94,7 @@ export async function serveOrders(
       summary: 'Get an order',
       description: 'Shows the order as it is now, where a replay shows it as it was first answered.',
       params: OrderParams,
-      response: { 200: jsonResponse('The order.', Order), ...problems('not-found', ...READ_PROBLEMS) },
+      response: { 200: jsonResponse('The order.', Order), ...problems(NOT_FOUND, ...READ_PROBLEMS) },
     },
     async handler({ tenant, params }): Promise<Order> {
       const row = await getOrder(pool, tenant, params.id)
@@ -118,7 +119,7 @@ export async function serveOrders(
           querystring: NoQuery,
           response: {
             200: jsonResponse(`The order, now ${status}.`, Order, withLocation),
-            ...problems('not-found', 'order-closed'),
+            ...problems(NOT_FOUND, ORDER_CLOSED),
           },
         },
         async handler({ tenant, params }, tx) {
@@ -126,7 +127,7 @@ export async function serveOrders(
           if (!stored) throw noSuchOrder()
           if (!closed) {
             const detail = `The order is already ${stored.status}. Only a pending order can be ${status}.`
-            throw new Problem('order-closed', detail, { order_status: stored.status })
+            throw new Problem(ORDER_CLOSED, detail, { order_status: stored.status })
           }
           const body = toOrder(stored)
           return { status: 200, body, headers: { location: locationOf(basePath, body.id) } }

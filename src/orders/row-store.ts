@@ -1,7 +1,7 @@
 import type { Pool } from 'pg'
-import type { Metrics } from '../http/metrics.js'
-import { serializeBody } from '../idempotency/serialize.js'
-import type { Job, KeyStore } from '../idempotency/store.js'
+import type { OrderMetrics } from './context.js'
+import { serializeBody } from '../plugin/serialize.js'
+import { Declined, type Job, type RouteStore } from '../plugin/store.js'
 import { BatchQueue } from '../postgres/batch-queue.js'
 import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
 import { lineOf, locationOf, pendingOrder, totalProblem, type OrderLine } from './order.js'
@@ -11,10 +11,10 @@ import type { NewOrder } from './schemas.js'
 const LARGEST_BATCH = 256
 
 /** Keeps the key in the order's own row, from which the first response can always be rebuilt. */
-export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): KeyStore<OrderLine> {
+export function orderRowStore(pool: Pool, basePath: string, metrics: OrderMetrics): RouteStore<OrderLine> {
   const queue = new BatchQueue<Job<OrderLine>, Created | undefined>({
     run(batch) {
-      metrics.observeBatch(batch.jobs.length)
+      metrics.observeBatch(batch.items.length)
       return createOrders(pool, batch)
     },
     largest: LARGEST_BATCH,
@@ -25,17 +25,17 @@ export function orderRowStore(pool: Pool, basePath: string, metrics: Metrics): K
   metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
 
   return {
-    keyConstraint: KEY_CONSTRAINT,
+    keyConstraints: [KEY_CONSTRAINT],
     timeoutMs: DATABASE_TIMEOUT_MS,
     scopeOf: ({ tenant }) => ({ tenant, path: '' }),
     inputOf: ({ body }) => totalProblem(body as NewOrder) ?? lineOf(body as NewOrder),
     async findOrWrite(job, isRetry) {
       const created = await queue.add(job, isRetry)
-      if (!created) return undefined
+      if (!created) throw new Declined()
       const { id, line, createdAt, isNew } = created
       const body = serializeBody(job.reply, 201, pendingOrder(id, job.key, line, createdAt))
       const response = { status: 201, headers: { location: locationOf(basePath, id) }, body }
-      return { kind: isNew ? 'created' : 'found', input: line, response }
+      return { result: { input: line, response }, replayed: !isNew }
     },
   }
 }

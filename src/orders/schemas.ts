@@ -1,5 +1,5 @@
 import { Type, type Static, type StringOptions, type TOptional, type TUnsafe } from '@sinclair/typebox'
-import { LONGEST_KEY } from '../idempotency/key.js'
+import { LONGEST_KEY } from '../plugin/key.js'
 import { PRICE_DECIMALS, TOTAL_LIMIT } from './money.js'
 
 const text = (maxLength: number): StringOptions => ({ 'x-trimmed-text': true, minLength: 1, maxLength })

@@ -1,52 +1,52 @@
 import { timeLeft } from './connection.js'
-import { DatabaseUnavailable } from './errors.js'
+import { DatabaseUnavailable, deadlinePassed } from './errors.js'
 
 /** This many are always worth a batch of their own. */
 const FULL_ENOUGH = 24
 /** A batch that takes this long may be on a dead connection, so the next stops waiting for it. */
 const OVERDUE_MS = 250
-/** A job with less than this share of its time left would pass its deadline on to a whole batch. */
+/** An item with less than this share of its time left would pass its deadline on to a whole batch. */
 const LEAST_TIME_SHARE = 1 / 8
 
 /** Long enough for another replica's batch to commit, and short enough not to hold up other keys. */
 const BATCH_LOCK_WAIT_MS = 100
 /** What has already failed does its waiting between tries, where it holds no connection. */
-const ASIDE_LOCK_WAIT_MS = 2
+const ALONE_LOCK_WAIT_MS = 2
 
-export interface Batch<Job> {
-  jobs: Job[]
-  /** That of its oldest job. */
+export interface Batch<Item> {
+  items: Item[]
+  /** That of its oldest item. */
   deadline: number
   lockWaitMs: number
 }
 
-export interface BatchOptions<Job, Result> {
-  /** Commits all of the jobs or none. */
-  run: (batch: Batch<Job>) => Promise<Result[]>
+export interface BatchOptions<Item, Result> {
+  /** Commits all of the items or none, and gives their results in their order. */
+  run: (batch: Batch<Item>) => Promise<Result[]>
   largest: number
   mostInFlight: number
-  /** A batch that fails runs again in this many parts, and so on, until the job at fault is alone. */
+  /** A batch that fails runs again in this many parts, and so on, until the item at fault is alone. */
   parts: number
-  /** How long a job has when it is new. */
+  /** How long an item has when it is new. */
   timeoutMs: number
 }
 
-interface Entry<Job, Result> {
-  job: Job
+interface Entry<Item, Result> {
+  item: Item
   resolve: (result: Result) => void
   reject: (error: unknown) => void
 }
 
 /**
- * Lets concurrent jobs share a round trip and a commit: what arrives while batches are in flight is
- * the next. Nothing waits for a batch to fill, so a lone job goes at once.
+ * Lets concurrent requests share a round trip and a commit: what arrives while batches are in flight is the next
+ * batch. Nothing waits for a batch to fill, so a lone request goes at once.
  */
-export class BatchQueue<Job extends { deadline: number }, Result> {
-  readonly #options: BatchOptions<Job, Result>
-  readonly #waiting: Entry<Job, Result>[] = []
-  readonly #inFlight = { batches: 0, jobs: 0 }
+export class BatchQueue<Item extends { deadline: number }, Result> {
+  readonly #options: BatchOptions<Item, Result>
+  readonly #waiting: Entry<Item, Result>[] = []
+  readonly #inFlight = { batches: 0, items: 0 }
 
-  constructor(options: BatchOptions<Job, Result>) {
+  constructor(options: BatchOptions<Item, Result>) {
     this.#options = options
   }
 
@@ -54,11 +54,11 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
     return this.#waiting.length
   }
 
-  /** A job that may fail or wait goes aside: it runs at once and alone, and holds up no batch. */
-  add(job: Job, isAside: boolean): Promise<Result> {
+  /** An item that may fail or wait should run `alone`: at once, in a batch of its own that holds up no other. */
+  add(item: Item, alone: boolean = false): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const entry = { job, resolve, reject }
-      if (isAside) return this.#sendAside([entry])
+      const entry = { item, resolve, reject }
+      if (alone) return this.#sendOutOfTurn([entry])
       const depth = this.#waiting.push(entry)
       if (depth >= FULL_ENOUGH || this.#inFlight.batches > 0) this.#sendNext()
       else if (depth === 1) setImmediate(() => this.#sendNext())
@@ -67,62 +67,63 @@ export class BatchQueue<Job extends { deadline: number }, Result> {
 
   #sendNext(): void {
     const { largest, mostInFlight, timeoutMs } = this.#options
-    const { batches, jobs } = this.#inFlight
-    // Beside other batches, one goes only when it is as large as they are. That keeps them even at any load.
-    if (batches >= mostInFlight || (this.depth < FULL_ENOUGH && this.depth * batches < jobs)) return
-    while (this.#waiting[0] && timeLeft(this.#waiting[0].job.deadline) < timeoutMs * LEAST_TIME_SHARE) {
-      this.#waiting.shift()?.reject(new DatabaseUnavailable(new Error('The deadline passed in the queue')))
+    const { batches, items } = this.#inFlight
+    // A round trip costs much the same whatever it carries. So while other batches are in flight, a small batch waits
+    // until it has reached their average size, or until one of them ends.
+    if (batches >= mostInFlight || (this.depth < FULL_ENOUGH && this.depth * batches < items)) return
+    while (this.#waiting[0] && timeLeft(this.#waiting[0].item.deadline) < timeoutMs * LEAST_TIME_SHARE) {
+      this.#waiting.shift()?.reject(deadlinePassed())
     }
     if (this.depth === 0) return
 
     const entries = this.#waiting.splice(0, largest)
-    const makeWay = this.#takeTurn(entries.length)
+    const releaseSlot = this.#takeSlot(entries.length)
     void this.#run(entries, BATCH_LOCK_WAIT_MS).then((answer) => {
-      // The next batch goes before this one is answered, so that both cores work.
+      // The next batch goes before this one is answered, so that Postgres works while Node writes the answers.
       if (this.depth > 0) setImmediate(answer)
       else answer()
-      makeWay()
+      releaseSlot()
     })
   }
 
   /** Counts a batch as in flight until it is overdue, or the returned function is called. */
-  #takeTurn(size: number): () => void {
-    let isOver = false
-    const makeWay = (): void => {
-      if (isOver) return
-      isOver = true
+  #takeSlot(size: number): () => void {
+    let isReleased = false
+    const releaseSlot = (): void => {
+      if (isReleased) return
+      isReleased = true
       clearTimeout(overdue)
       this.#inFlight.batches--
-      this.#inFlight.jobs -= size
+      this.#inFlight.items -= size
       this.#sendNext()
     }
-    const overdue = setTimeout(makeWay, OVERDUE_MS)
+    const overdue = setTimeout(releaseSlot, OVERDUE_MS)
     this.#inFlight.batches++
-    this.#inFlight.jobs += size
-    return makeWay
+    this.#inFlight.items += size
+    return releaseSlot
   }
 
-  #sendAside(entries: Entry<Job, Result>[]): void {
-    void this.#run(entries, ASIDE_LOCK_WAIT_MS).then((answer) => answer())
+  #sendOutOfTurn(entries: Entry<Item, Result>[]): void {
+    void this.#run(entries, ALONE_LOCK_WAIT_MS).then((answer) => answer())
   }
 
   /** Resolves to the function that tells the entries how it went. */
-  #run(entries: Entry<Job, Result>[], lockWaitMs: number): Promise<() => void> {
-    const jobs = entries.map(({ job }) => job)
-    const deadline = Math.min(...jobs.map((job) => job.deadline))
-    return this.#options.run({ jobs, deadline, lockWaitMs }).then(
+  #run(entries: Entry<Item, Result>[], lockWaitMs: number): Promise<() => void> {
+    const items = entries.map(({ item }) => item)
+    const deadline = Math.min(...items.map((item) => item.deadline))
+    return this.#options.run({ items, deadline, lockWaitMs }).then(
       (results) => () => entries.forEach((entry, index) => entry.resolve(results[index] as Result)),
       (error: unknown) => () => this.#isolate(entries, error),
     )
   }
 
-  /** A failed batch stored nothing, so its parts can run again. Only the job at fault then fails. */
-  #isolate(entries: Entry<Job, Result>[], error: unknown): void {
+  /** A failed batch stored nothing, so its parts can run again. Only the item at fault then fails. */
+  #isolate(entries: Entry<Item, Result>[], error: unknown): void {
     if (entries.length === 1 || error instanceof DatabaseUnavailable) {
       for (const entry of entries) entry.reject(error)
       return
     }
     const size = Math.ceil(entries.length / this.#options.parts)
-    for (let start = 0; start < entries.length; start += size) this.#sendAside(entries.slice(start, start + size))
+    for (let start = 0; start < entries.length; start += size) this.#sendOutOfTurn(entries.slice(start, start + size))
   }
 }

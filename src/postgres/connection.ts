@@ -1,87 +1,102 @@
-import type { Pool, PoolClient, QueryResultRow } from 'pg'
-import { DatabaseUnavailable, isOutage } from './errors.js'
+import type { Pool, PoolClient, QueryConfig, QueryResult, QueryResultRow, Submittable } from 'pg'
+import { DatabaseUnavailable, deadlinePassed, isClientTimeout, isOutage } from './errors.js'
 
-/** How long a request may spend on the database, so that a 503 is sent within 10 s. `get_order` waits 8.5 s. */
+/** How long a request may spend on the database, so that a 503 is sent within 10 s. */
 export const DATABASE_TIMEOUT_MS = 8000
-const SERVER_TIMEOUT_SLACK_MS = 250
+const ROLLBACK_TIMEOUT_MS = 1000
+const LOAN_ENDED = new Error('The connection has gone back to the pool.')
 
 /** Deadlines are on the monotonic clock of `performance.now()`. */
 export const deadlineIn = (milliseconds: number): number => performance.now() + milliseconds
 
 export const timeLeft = (deadline: number): number => deadline - performance.now()
 
-/** Postgres does not notice a closed socket while it works or waits. This tells it to give up just after we do. */
-export function serverTimeouts(deadline: number): string {
-  const timeout = Math.ceil(Math.max(timeLeft(deadline), 0)) + SERVER_TIMEOUT_SLACK_MS
-  return `SET LOCAL statement_timeout = ${timeout}; SET LOCAL idle_in_transaction_session_timeout = ${timeout};`
+/** A connection on loan. Once the loan ends, every query is refused, so that none can run after the rollback. */
+export interface Connection {
+  query: <Row extends QueryResultRow>(sql: string | QueryConfig, values?: unknown[]) => Promise<QueryResult<Row>>
+  /** Starts a query that reads or writes its own rows, such as a cursor. */
+  submit: (query: Submittable) => void
+  /** For one of the server's timeouts, which must end the work because Postgres does not notice a closed socket. */
+  millisecondsLeft: () => number
+  /** Rejects with `DatabaseUnavailable` as soon as the deadline passes or the connection is lost. */
+  lost: Promise<never>
 }
 
 /**
- * Lends `work` a connection until `deadline`. An outage or a missed deadline rejects with
- * `DatabaseUnavailable` and closes the connection, which rolls back whatever was open on it.
+ * Lends `work` a connection until `deadline`. `work` that resolves must have ended any transaction that it began. After
+ * anything else the connection is reused only if a ROLLBACK has succeeded on it, and is otherwise closed.
+ *
+ * An outage or a missed deadline rejects with `DatabaseUnavailable`.
  */
-export function withConnection<Result>(
+export async function withConnection<Result>(
   pool: Pool,
   deadline: number,
-  work: (client: PoolClient) => Promise<Result>,
+  work: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    let borrowed: PoolClient | undefined
-    let finished = false
+  let ended: Error | undefined
+  let end!: (error: Error) => void
+  const lost = new Promise<never>((_resolve, reject) => (end = (error) => reject((ended ??= error))))
+  const onError = (cause: unknown): void => end(new DatabaseUnavailable(cause))
+  const timer = setTimeout(() => end(deadlinePassed()), timeLeft(deadline))
 
-    const finish = (broken: boolean): void => {
-      finished = true
-      clearTimeout(timer)
-      borrowed?.off('error', giveUp).release(broken)
-      borrowed = undefined
-    }
-    const giveUp = (cause: unknown): void => {
-      finish(true)
-      reject(new DatabaseUnavailable(cause))
-    }
-    const timer = setTimeout(() => giveUp(new Error('The deadline passed')), timeLeft(deadline))
-
+  const client = await new Promise<PoolClient>((resolve, reject) => {
+    lost.catch(reject)
     // The callback form leaves no moment in which the connection has no error listener.
-    pool.connect((connectError, client) => {
-      if (!client) return giveUp(connectError)
-      if (finished) return client.release()
-      borrowed = client.on('error', giveUp)
-      work(client).then(
-        (result) => {
-          finish(false)
-          resolve(result)
-        },
-        (error: Error) => {
-          if (isOutage(error)) return giveUp(error)
-          finish(false)
-          reject(error)
-        },
-      )
+    pool.connect((error, client) => {
+      if (!client) onError(error)
+      else if (ended) client.release()
+      else resolve(client.on('error', onError))
+    })
+  }).catch((error: unknown) => {
+    clearTimeout(timer)
+    throw error
+  })
+
+  const connection: Connection = {
+    query: (sql, values) =>
+      ended
+        ? Promise.reject(ended)
+        : client.query(sql, values).catch((error: unknown) => {
+            if (isClientTimeout(error)) onError(error)
+            throw ended ?? error
+          }),
+    submit(query) {
+      if (ended) throw ended
+      client.query(query)
+    },
+    millisecondsLeft: () => Math.max(Math.ceil(timeLeft(deadline)), 1),
+    lost,
+  }
+  const giveBack = (isReusable: boolean): void => client.off('error', onError).release(!isReusable)
+
+  try {
+    const result = await Promise.race([work(connection), lost])
+    ended ??= LOAN_ENDED
+    giveBack(true)
+    return result
+  } catch (error) {
+    const cause = ended ?? error
+    ended ??= LOAN_ENDED
+    const rollback = rollBack(client)
+    void rollback.then((ending) => giveBack(ending === 'done'))
+    // After an outage the outcome is unknown whatever the rollback does, so the caller need not wait for it.
+    if (cause instanceof DatabaseUnavailable) throw cause
+    throw isOutage(cause) || (await rollback) === 'failed' ? new DatabaseUnavailable(cause) : cause
+  } finally {
+    clearTimeout(timer)
+  }
+}
+
+/**
+ * The ROLLBACK queues behind any query that is still running, which the server is about to time out. Waiting for that
+ * keeps the backend in the pool's count, where closing at once would let a new one start beside it.
+ */
+function rollBack(client: PoolClient): Promise<'done' | 'failed' | 'overdue'> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ROLLBACK_TIMEOUT_MS, 'overdue')
+    client.query('ROLLBACK', (error) => {
+      clearTimeout(timer)
+      resolve(error ? 'failed' : 'done')
     })
   })
-}
-
-/** The same, for `work` that sends its own BEGIN and COMMIT. If it fails, its transaction is rolled back. */
-export function withRollback<Result>(
-  pool: Pool,
-  deadline: number,
-  work: (client: PoolClient) => Promise<Result>,
-): Promise<Result> {
-  return withConnection(pool, deadline, (client) =>
-    work(client).catch(async (error: unknown) => {
-      await client.query('ROLLBACK')
-      throw error
-    }),
-  )
-}
-
-/** Runs one statement under a deadline. */
-export async function queryRows<Row extends QueryResultRow>(
-  pool: Pool,
-  sql: string,
-  values: unknown[] = [],
-  deadline: number = deadlineIn(DATABASE_TIMEOUT_MS),
-): Promise<Row[]> {
-  const { rows } = await withConnection(pool, deadline, (client) => client.query<Row>(sql, values))
-  return rows
 }

@@ -1,5 +1,6 @@
 import pg from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn, queryRows } from './connection.js'
+import { DATABASE_TIMEOUT_MS, deadlineIn } from './connection.js'
+import { read } from './statements.js'
 
 const PING_TIMEOUT_MS = 2000
 
@@ -20,5 +21,5 @@ export function connect(config: pg.PoolConfig): Database {
 }
 
 export async function ping(pool: pg.Pool): Promise<void> {
-  await queryRows(pool, 'SELECT 1', [], deadlineIn(PING_TIMEOUT_MS))
+  await read(pool, deadlineIn(PING_TIMEOUT_MS), (connection) => connection.query('SELECT 1'))
 }

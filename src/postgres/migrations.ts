@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs'
 import { basename } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import type { Pool } from 'pg'
-import { deadlineIn, queryRows, withRollback } from './connection.js'
+import type { ClientBase, Pool } from 'pg'
+import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from './connection.js'
+import { read, readSql, run } from './statements.js'
 
 const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
 const HISTORY_TABLE = 'idempotent_orders_migrations'
@@ -10,8 +11,10 @@ const MIGRATION_TIMEOUT_MS = 60 * 60 * 1000
 
 /** Needs no right to change the schema. */
 export async function pendingMigrations(pool: Pool): Promise<string[]> {
-  const history = await queryRows(pool, 'SELECT WHERE to_regclass($1) IS NOT NULL', [HISTORY_TABLE])
-  const applied = history.length ? await queryRows<{ name: string }>(pool, `SELECT name FROM ${HISTORY_TABLE}`) : []
+  const applied = await read(pool, deadlineIn(DATABASE_TIMEOUT_MS), async (connection) => {
+    const history = await run(connection, 'SELECT WHERE to_regclass($1) IS NOT NULL', [HISTORY_TABLE])
+    return history.length ? run<{ name: string }>(connection, `SELECT name FROM ${HISTORY_TABLE}`) : []
+  })
   return readdirSync(FOLDER)
     .map((file) => basename(file, '.sql'))
     .filter((name) => !applied.some((migration) => migration.name === name))
@@ -23,14 +26,15 @@ export async function migrate(pool: Pool): Promise<string[]> {
   // Loaded late because most starts have nothing to apply.
   const { runner } = await import('node-pg-migrate')
 
-  return withRollback(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
+  return withConnection(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
     // Unlike the runner's session lock, a transaction's lock works through PgBouncer.
     // Read committed lets a replica that waited for it see what the first one applied.
     await client.query('BEGIN ISOLATION LEVEL READ COMMITTED')
     await client.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [HISTORY_TABLE])
+    await client.query(readSql('writes'))
     const { rows } = await client.query<{ schema: string }>('SELECT current_schema() AS schema')
     const applied = await runner({
-      dbClient: client,
+      dbClient: client as unknown as ClientBase,
       dir: FOLDER,
       direction: 'up',
       migrationsSchema: rows[0]?.schema,

@@ -1,6 +1,6 @@
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
-import { idempotency } from '../../src/idempotency/plugin.js'
+import { idempotency } from '../../src/plugin/index.js'
 import { anyPool } from './database.js'
 import { post } from './http.js'
 

@@ -1,0 +1,12 @@
+// What the order routes need from the service that hosts them.
+declare module 'fastify' {
+  interface FastifyRequest {
+    tenant: string
+  }
+}
+
+export interface OrderMetrics {
+  countOutcome: (outcome: string, operation: string) => void
+  observeBatch: (size: number) => void
+  watch: (name: string, help: string, read: () => number) => void
+}

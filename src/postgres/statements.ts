@@ -1,0 +1,56 @@
+import { randomInt } from 'node:crypto'
+import { readFileSync } from 'node:fs'
+import type { Pool, QueryResultRow } from 'pg'
+import { withConnection, type Connection } from './connection.js'
+import { DatabaseUnavailable, isLockTimeout, isSchemaMissing, isTransient } from './errors.js'
+
+export const readSql = (name: string): string => readFileSync(new URL(`../../sql/${name}.sql`, import.meta.url), 'utf8')
+
+/**
+ * Only a query without parameters can hold several statements, which spares round trips, so its values are literals.
+ * `pg.escapeLiteral` builds its result one character at a time, which takes seconds on a large value.
+ */
+export const literal = (value: string | number): string =>
+  `E'${String(value).replaceAll('\\', '\\\\').replaceAll("'", "''")}'`
+
+/** Makes the server end the transaction's work when we stop waiting for it. */
+export function serverTimeouts(connection: Connection): string {
+  const timeout = connection.millisecondsLeft()
+  return `SET LOCAL statement_timeout = ${timeout}; SET LOCAL idle_in_transaction_session_timeout = ${timeout};`
+}
+
+/**
+ * Runs our own SQL, and returns the rows of all its statements. What it names is missing only if the schema cannot
+ * keep the guarantee, which callers must hear of as an outage.
+ */
+export async function run<Row extends QueryResultRow>(
+  connection: Connection,
+  sql: string,
+  values?: unknown[],
+): Promise<Row[]> {
+  try {
+    return [await connection.query<Row>(sql, values)].flat().flatMap(({ rows }) => rows)
+  } catch (error) {
+    throw isSchemaMissing(error) ? new DatabaseUnavailable(error) : error
+  }
+}
+
+/** `withConnection` for reads, which nothing here retries, so losing to a lock is an outage for the caller to retry. */
+export function read<Result>(
+  pool: Pool,
+  deadline: number,
+  work: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
+  return withConnection(pool, deadline, work).catch((error: unknown) => {
+    throw isLockTimeout(error) || isTransient(error) ? new DatabaseUnavailable(error) : error
+  })
+}
+
+const slotOwners = new WeakMap<object, number>()
+
+/** The `owner` that the SQL routine `take_write_slot` needs, so that each pool has slots of its own. */
+export function slotOwner(pool: Pool): number {
+  const owner = slotOwners.get(pool) ?? randomInt(2 ** 31)
+  slotOwners.set(pool, owner)
+  return owner
+}

@@ -1,0 +1,244 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { Readable } from 'node:stream'
+import { text } from 'node:stream/consumers'
+import swagger from '@fastify/swagger'
+import { Type } from '@sinclair/typebox'
+import fastify from 'fastify'
+import t from 'tap'
+import { idempotency, migration, prune } from '../../src/plugin/index.js'
+import { emptyDatabase, POSTGRES } from '../support/database.js'
+import { insertNote, NewNote, Note, startHost } from '../support/host.js'
+import { post, times, verdict } from '../support/http.js'
+import { count, sql } from '../support/sql.js'
+
+const schema = { body: NewNote, response: { 201: Note } }
+const host = await startHost(t, {
+  async setUp(app) {
+    await app.register(swagger, { openapi: { openapi: '3.1.0' } })
+    app.addSchema({ $id: 'Email', type: 'string', format: 'email' })
+    app.post('/plain', { schema: { body: NewNote } }, (request) => request.body)
+    const protect = (path, options) =>
+      app.post(path, app.idempotent({ operation: path, schema, handler: insertNote, ...options }))
+    protect('/memos', {})
+    protect('/folders/:name/notes', {})
+    protect('/any', {
+      schema: { body: Type.Any(), response: { 204: Type.Null() } },
+      handler: async () => ({ status: 204 }),
+    })
+    protect('/mail', {
+      schema: {
+        body: Type.Object({ to: Type.Ref('Email') }),
+        querystring: Type.Object({ priority: Type.Integer({ default: 3 }) }),
+        headers: Type.Object({ 'X-Region': Type.String() }),
+        response: { 202: Type.Object({ priority: Type.Integer(), type: Type.String() }) },
+      },
+      handler: async ({ query, headers }) => ({
+        status: 202,
+        body: { ...query, type: headers['content-type'], secret: 'not in the schema' },
+        headers: { 'X-Ticket': '7' },
+      }),
+    })
+  },
+})
+const postAs = (user, path, key, body: unknown = { text: 'hi' }, headers = {}) =>
+  post(host.url + path, key, body, { 'x-user': user, ...headers })
+
+t.test('one key runs once for each scope, route and path parameter, and nothing crosses over', async (t) => {
+  const places = [
+    ['ann', '/notes'],
+    ['bob', '/notes'],
+    ["o'\\", '/notes'],
+    ['ann', '/memos'],
+    ['ann', '/folders/a/notes'],
+    ['ann', '/folders/%00/notes'],
+  ]
+  const sendAll = () =>
+    times(places.length, (index) =>
+      postAs(...(places[index] as [string, string]), 'one key', { text: `text ${index}` }),
+    )
+  const [first, again] = [await sendAll(), await sendAll()]
+  t.same(
+    first.map(({ status, body }) => [status, body.text]),
+    places.map((_, index) => [201, `text ${index}`]),
+  )
+  t.same(
+    again.map(({ status, text }) => [status, text]),
+    first.map(({ text }) => [200, text]),
+  )
+})
+
+t.test('an unauthenticated retry gets no replay, even with a body that cannot be parsed', async (t) => {
+  await host.send('mine')
+  for (const body of [undefined, '{'])
+    t.match(await host.send('mine', body, { 'x-user': undefined }), { status: 401, text: /hostError/ })
+})
+
+t.test('a missing or empty scope is an error, never a shared scope', async (t) => {
+  for (const scope of [undefined, null, '', ' ', 7, {}, '\ud800']) {
+    const app = fastify()
+    await app.register(idempotency, { pool: host.pool, scope: () => scope as string })
+    app.post('/', app.idempotent({ operation: 'any', schema, handler: async () => t.fail('ran') as never }))
+    const response = await app.inject({
+      method: 'POST',
+      url: '/',
+      headers: { 'idempotency-key': 'k' },
+      body: { text: '' },
+    })
+    t.match([response.statusCode, response.body], [500, /scope\(request\) must be/])
+  }
+})
+
+t.test('mistakes in setting up are refused at once', async (t) => {
+  await t.rejects(async () => fastify().register(idempotency, { pool: host.pool } as any), /scope/)
+  const app = await fastify().register(idempotency, { pool: host.pool, scope: () => 'a' })
+  const route = (operation) => app.idempotent({ operation, schema, handler: insertNote as any })
+  for (const option of [{ preValidation() {} }, { timeout: 0 }, { timeout: Infinity }, { onMismatch: 'refuse' }]) {
+    t.throws(
+      () => app.idempotent({ operation: 'a', schema, handler: insertNote, ...option } as any),
+      new RegExp(Object.keys(option)[0]),
+    )
+  }
+  t.throws(() => route(undefined), /operation must be/)
+  app.post('/a', route('same'))
+  t.throws(() => app.post('/b', route('same')), /two routes have the operation same/)
+  t.throws(() => app.route({ method: ['PUT', 'POST'], url: '/c', ...route('both') }), /must have one method/)
+})
+
+t.test('a mismatch is refused by default', async (t) => {
+  await host.send('reused')
+  t.equal(verdict(await host.send('reused', { text: 'other' })), '422 idempotency-key-reused')
+})
+
+t.test('a replay keeps a status other than 201, and the headers', async (t) => {
+  const mail = (query, body = { to: 'a@b.example' }, headers: object = { 'x-region': 'eu' }) =>
+    postAs('ann', `/mail${query}`, 'mail', body, headers)
+  t.equal((await mail('', { to: 'nobody' })).body.errors[0].field, 'to')
+  t.equal((await mail('', undefined, {})).body.errors[0].field, 'x-region')
+  const expected = { status: 202, text: '{"priority":3,"type":"application/json"}', headers: { 'x-ticket': '7' } }
+  t.has(await mail(''), expected)
+  t.has(await mail(''), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
+  t.equal(verdict(await mail('?priority=1')), '422 idempotency-key-reused')
+  for (const replayed of [undefined, 'true']) {
+    const { status, headers } = await postAs('ann', '/any', 'empty')
+    t.same([status, headers['idempotent-replayed']], [204, replayed])
+  }
+})
+
+t.test('a schema that allows anything still gets no poisoned or bottomless body', async (t) => {
+  t.equal(verdict(await postAs('ann', '/any', 'k', '{"a":{"__proto__":{}}}')), '422 validation-failed')
+  t.equal(verdict(await postAs('ann', '/any', 'k', '['.repeat(30_000) + ']'.repeat(30_000))), '400 malformed-request')
+})
+
+t.test("the host's other routes keep Fastify's ways", async (t) => {
+  const loose = { text: 'a', copies: '2', extra: 1 }
+  t.same((await postAs('ann', '/plain', undefined, loose)).body, { text: 'a', copies: 2 })
+  t.match(await postAs('ann', '/plain', undefined, '{'), { status: 400, text: /hostError/ })
+  t.equal(verdict(await host.send('loose', loose)), '422 validation-failed')
+})
+
+t.test("the host's OpenAPI document shows the protocol on protected routes alone", async (t) => {
+  const { paths } = (host.app as any).swagger()
+  const { operationId, parameters, responses } = paths['/notes'].post
+  t.equal(operationId, 'createNote')
+  t.has(parameters[0], { name: 'Idempotency-Key', in: 'header', required: true })
+  t.same(Object.keys(responses), ['200', '201', '400', '402', '409', '413', '415', '422', '503'])
+  t.same(responses[200].content, responses[201].content)
+  t.ok(responses[200].headers['Idempotent-Replayed'])
+  t.same(
+    paths['/mail'].post.parameters.map(({ name }) => name),
+    ['priority', 'X-Region', 'Idempotency-Key', 'Prefer'],
+  )
+  t.notMatch(JSON.stringify(paths['/plain']), /Idempot/)
+})
+
+t.test('prune forgets only the older keys', async (t) => {
+  for (const key of ['old', 'new']) await host.send(key)
+  await host.pool.query(
+    "UPDATE idempotency_keys SET created_at = now() - interval '2 days' WHERE idempotency_key = 'old'",
+  )
+  t.equal(await prune(host.pool, new Date(Date.now() - 86_400_000)), 1)
+  t.same([(await host.send('old')).status, (await host.send('new')).status], [201, 200])
+})
+
+t.test('the migration stands alone, and may run many times at once', POSTGRES, async (t) => {
+  const url = await emptyDatabase()
+  await times(6, () => sql(url, migration))
+  t.equal(await count(url, 'idempotency_keys'), 0)
+})
+
+t.test('one operation is refused in two scopes of an app, too', async (t) => {
+  const app = fastify()
+  for (const prefix of ['/payouts', '/refunds']) {
+    const routes = async (scoped) => {
+      await scoped.register(idempotency, { pool: host.pool, scope: () => 'a' })
+      scoped.post('/', scoped.idempotent({ operation: 'create', schema, handler: insertNote }))
+    }
+    app.register(routes, { prefix })
+  }
+  await t.rejects(async () => app.ready(), /two routes have the operation create/)
+})
+
+for (const batch of [false, true]) {
+  t.test(
+    `hooks and the handler run in their own request's async context${batch ? ', in a batch too' : ''}`,
+    async (t) => {
+      const user = new AsyncLocalStorage()
+      const busy = await startHost(t, {
+        route: { batch, preHandler: async (request) => void (request.body.text = user.getStore()) },
+        setUp: async (app) =>
+          app.addHook('onRequest', (request, _reply, done) => user.run(request.headers['x-user'], done)),
+      })
+      busy.handler = ({ body }, tx) => insertNote({ body: { text: `${body.text} ${user.getStore()}` } }, tx)
+      const responses = await times(40, (index) =>
+        busy.send('key', undefined, { 'x-user': `u${index}`, expect: '100-continue' }),
+      )
+      t.same(
+        responses.filter(({ body }, index) => body.text !== `u${index} u${index}`),
+        [],
+      )
+    },
+  )
+}
+
+t.test("what a hook adds to a request is no part of the key's scope or input", async (t) => {
+  let visits = 0
+  const enrich = async (request) => {
+    request.params.account = { visits: visits++, describe() {} }
+    if (request.body) request.body.receivedAt = visits
+  }
+  const enriched = await startHost(t, { route: { preHandler: enrich } })
+  t.same([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
+  const tooEarly = await startHost(t, { route: { onRequest: enrich } })
+  t.match(await tooEarly.send('key'), { status: 500, text: /must not edit request.params/ })
+})
+
+t.test('a handler sees the headers as they were sent, and a 2xx schema filters its body', async (t) => {
+  const filtered = await startHost(t, { route: { schema: { body: NewNote, response: { '2xx': Note } } } })
+  filtered.handler = async ({ headers }) => ({
+    status: 201,
+    body: { id: 1, text: Object.keys(headers).sort().join(), hash: 'secret' },
+  })
+  t.same((await filtered.send('key')).body, {
+    id: 1,
+    text: 'connection,content-length,content-type,host,idempotency-key,x-user',
+  })
+})
+
+t.test('a pool that parses no types still replays', POSTGRES, async (t) => {
+  const raw = await startHost(t, { poolConfig: { types: { getTypeParser: () => String } } })
+  t.same([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
+})
+
+t.test("the body is read from whatever stream the app's own hook hands on", async (t) => {
+  for (const handOn of [
+    (payload) => payload.pause(),
+    (payload) => payload.setEncoding('utf8'),
+    async (payload) => Readable.from([await text(payload)]),
+  ]) {
+    const hooked = await startHost(t, {
+      setUp: async (app) => app.addHook('preParsing', async (_request, _reply, payload) => handOn(payload)),
+    })
+    t.has(await hooked.send('key', { text: 'café' }), { status: 201, body: { text: 'café' } })
+    t.equal(verdict(await hooked.send('large', { text: 'é'.repeat(40_000) })), '413 payload-too-large')
+  }
+})
