@@ -56,8 +56,8 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
   })
 
   t.test("the gateway's own errors are problems", async (t) => {
-    t.equal(verdict(await north.create('key', 'x'.repeat(65_537))), '413 payload-too-large')
-    t.equal((await north.create('key', 'x'.repeat(65_536))).status, 200)
+    t.equal(verdict(await north.create('key', 'x'.repeat(524_289))), '413 payload-too-large')
+    t.equal((await north.create('key', 'x'.repeat(524_288))).status, 200)
     t.equal(verdict(await north.create('key', WIDGET, { padding: 'x'.repeat(9000) })), '400 malformed-request')
     t.equal(verdict(await north.get('1'.repeat(9000))), '400 malformed-request')
     t.equal(verdict(await north.create('key', WIDGET, { 'transfer-encoding': 'gzip' })), '400 malformed-request')
