@@ -11,6 +11,8 @@ const MAY_IMPORT = {
   postgres: [],
 }
 
+const STRICT_FORMS = { same: 'strictSame', notSame: 'strictNotSame', has: 'hasStrict', notHas: 'notHasStrict' }
+
 const forbidding = (files, regex, message) => ({
   files: [files],
   rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
@@ -21,7 +23,20 @@ export default defineConfig(
   js.configs.recommended,
   typescript.configs.recommended,
   { rules: { 'no-undef': 'off', '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }] } },
-  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  {
+    files: ['test/**'],
+    rules: {
+      '@typescript-eslint/no-explicit-any': 'off',
+      'no-restricted-properties': [
+        'error',
+        ...Object.entries(STRICT_FORMS).map(([loose, strict]) => ({
+          object: 't',
+          property: loose,
+          message: `It takes 1 for '1', and null for undefined. Use t.${strict}.`,
+        })),
+      ],
+    },
+  },
   {
     files: ['src/**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],

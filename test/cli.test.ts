@@ -15,7 +15,7 @@ async function cli(args, env = {}) {
 
 t.test('--help and --version', async (t) => {
   t.match(await cli(['--help'], { PORT: 'bad' }), { code: 0, output: /migrate[^]*GATEWAY_SECRET/ })
-  t.same(await cli(['--version']), {
+  t.strictSame(await cli(['--version']), {
     code: 0,
     output: `${JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8')).version}\n`,
   })
@@ -45,7 +45,7 @@ t.test('a bad setting stops the start with one line that names it, and shows no 
   ]
   for (const [named, env, args = []] of cases) {
     const { code, output } = await cli(args, env)
-    t.same([code, output.trim().split('\n').length, output.includes(named)], [1, 1, true], output)
+    t.strictSame([code, output.trim().split('\n').length, output.includes(named)], [1, 1, true], output)
     t.notMatch(output, 'hunter2')
   }
 })
@@ -60,10 +60,10 @@ t.test('on SIGTERM, /readyz fails, a request in flight finishes, and the process
   const start = performance.now()
   const exited = api.stop('SIGTERM')
   await until(() => api.output.includes('Stopping'), 'the drain')
-  t.same([(await send(`${api.url}/readyz`)).status, (await send(`${api.url}/healthz`)).status], [503, 200])
+  t.strictSame([(await send(`${api.url}/readyz`)).status, (await send(`${api.url}/healthz`)).status], [503, 200])
   await sleep(2000)
   await release('ROLLBACK')
-  t.has(await inFlight, { status: 201, headers: { connection: 'close' } })
+  t.hasStrict(await inFlight, { status: 201, headers: { connection: 'close' } })
   t.equal(await exited, 0)
   t.ok(performance.now() - start < 10_000)
 })

@@ -41,7 +41,7 @@ for (const [name, start] of Object.entries(stores)) {
       )
 
     t.test('the first request is created', async (t) => {
-      t.same([first.status, first.headers['idempotent-replayed']], [201, undefined])
+      t.strictSame([first.status, first.headers['idempotent-replayed']], [201, undefined])
       t.match(first.headers.location, /^\/\w+\/1$/)
     })
 
@@ -66,7 +66,10 @@ for (const [name, start] of Object.entries(stores)) {
     t.test('strict handling refuses a mismatch, and changes nothing', async (t) => {
       for (const prefer of ['handling=strict', 'wait=5, Handling = "strict"; x']) {
         const response = await send('key', changed, { prefer })
-        t.same([verdict(response), response.headers.location], ['422 idempotency-key-reused', first.headers.location])
+        t.strictSame(
+          [verdict(response), response.headers.location],
+          ['422 idempotency-key-reused', first.headers.location],
+        )
       }
       isReplay(t, await send('key', valid))
     })
@@ -91,7 +94,7 @@ for (const [name, start] of Object.entries(stores)) {
 
     t.test('concurrent requests commit once for each key', async (t) => {
       const responses = await times(200, (index) => send(`key ${index % 40}`, index % 3 ? valid : changed))
-      t.same(tally(responses), { 200: 160, 201: 40 })
+      t.strictSame(tally(responses), { 200: 160, 201: 40 })
       t.ok(responses.every(({ text }, index) => text === responses[index % 40].text))
       t.equal(await stored(), 42)
     })

@@ -44,11 +44,11 @@ async function scripted(t, fates, options = {}) {
 
 t.test('every route', async (t) => {
   const { order, ...flags } = await orders.create({ ...WIDGET, reference: 'a&b=c +' }, { key: 'a, "quoted" \\ key' })
-  t.same([order.idempotency_key, flags], ['a, "quoted" \\ key', { replayed: false, mismatch: false }])
-  t.same(await orders.get(order.id), order)
-  t.same(await orders.page({ reference: 'a&b=c +', status: undefined }), { data: [order], next_cursor: null })
+  t.strictSame([order.idempotency_key, flags], ['a, "quoted" \\ key', { replayed: false, mismatch: false }])
+  t.strictSame(await orders.get(order.id), order)
+  t.strictSame(await orders.page({ reference: 'a&b=c +', status: undefined }), { data: [order], next_cursor: null })
   t.equal((await orders.complete(order.id)).order.status, 'completed')
-  t.has(await failureOf(orders.cancel(order.id)), {
+  t.hasStrict(await failureOf(orders.cancel(order.id)), {
     code: 'order-closed',
     problem: { order_status: 'completed' },
     outcomeUnknown: false,
@@ -56,7 +56,7 @@ t.test('every route', async (t) => {
 
   const ids = []
   for (let index = 0; index < 7; index++) ids.push((await orders.create({ ...WIDGET, reference: 'paged' })).order.id)
-  t.same(
+  t.strictSame(
     (await collect(orders.list({ reference: 'paged', limit: 3 }))).map(({ id }) => id),
     ids,
   )
@@ -65,12 +65,12 @@ t.test('every route', async (t) => {
 t.test('a mismatch is an error, unless strict is off', async (t) => {
   const { order } = await orders.create(WIDGET, { key: 'reused' })
   const other = { ...WIDGET, quantity: 4 }
-  t.has(await failureOf(orders.create(other, { key: 'reused' })), {
+  t.hasStrict(await failureOf(orders.create(other, { key: 'reused' })), {
     code: 'idempotency-key-reused',
     key: 'reused',
     location: `/orders/${order.id}`,
   })
-  t.same(await createClient({ baseUrl: api.url, strict: false }).create(other, { key: 'reused' }), {
+  t.strictSame(await createClient({ baseUrl: api.url, strict: false }).create(other, { key: 'reused' }), {
     order,
     replayed: true,
     mismatch: true,
@@ -88,7 +88,7 @@ t.test('a 4xx is a typed error, and is not retried', async (t) => {
     key: /^[\da-f-]{36}$/,
     outcomeUnknown: false,
   })
-  t.same(
+  t.strictSame(
     sent.map(({ authorization }) => authorization),
     ['Bearer secret'],
   )
@@ -102,7 +102,7 @@ t.test('a bad key or setting fails at once, and is never replaced', async (t) =>
     [null, 'invalid'],
     [{}, 'invalid'],
   ]) {
-    t.has(await failureOf(orders.create(WIDGET, { key: key as string })), {
+    t.hasStrict(await failureOf(orders.create(WIDGET, { key: key as string })), {
       code: `${code}-idempotency-key`,
       outcomeUnknown: false,
     })
@@ -128,8 +128,8 @@ t.test("whatever leaves the outcome unknown is retried with the caller's key", a
     pass,
   ]
   const { client, sent } = await scripted(t, fates, { attempts: 10, timeout: 1000 })
-  t.has(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
-  t.same(
+  t.hasStrict(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
+  t.strictSame(
     sent.map((headers) => headers['idempotency-key']),
     Array(10).fill('"persistent"'),
   )
@@ -141,7 +141,7 @@ t.test('Retry-After is honoured, unless it is too far off', async (t) => {
   t.ok(performance.now() - start >= 990)
   const tomorrow = new Date(Date.now() + 86_400_000).toUTCString()
   const { client } = await scripted(t, [problem(429, 'slow-down', { 'retry-after': tomorrow })])
-  t.has(await failureOf(client.create(WIDGET)), { status: 429, outcomeUnknown: false })
+  t.hasStrict(await failureOf(client.create(WIDGET)), { status: 429, outcomeUnknown: false })
 })
 
 t.test('once an outcome is unknown, whatever ends the call says so', async (t) => {
@@ -169,7 +169,7 @@ t.test('once an outcome is unknown, whatever ends the call says so', async (t) =
     })
     t.equal(sent.length, fates.length)
   }
-  t.has(await failureOf(orders.create(WIDGET, { signal: AbortSignal.abort() })), {
+  t.hasStrict(await failureOf(orders.create(WIDGET, { signal: AbortSignal.abort() })), {
     code: 'aborted',
     outcomeUnknown: false,
   })
@@ -181,8 +181,8 @@ t.test("a later release's fields, statuses and codes pass through", async (t) =>
     ({ answer }) => answer({ status: 200, text: JSON.stringify(future) }),
     problem(418, 'new-code'),
   ])
-  t.same(await client.get(1), future)
-  t.has(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
+  t.strictSame(await client.get(1), future)
+  t.hasStrict(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
 })
 
 t.test('10,000 creates through a proxy that drops requests and responses and answers 502', async (t) => {
@@ -198,7 +198,7 @@ t.test('10,000 creates through a proxy that drops requests and responses and ans
   )
 
   const stored = await collect(orders.list({ reference: 'lossy', limit: 1000 }))
-  t.same([stored.length, new Set(stored.map(({ item }) => item)).size], [10_000, 10_000])
+  t.strictSame([stored.length, new Set(stored.map(({ item }) => item)).size], [10_000, 10_000])
   t.equal(JSON.stringify(results.map(({ order }) => order).sort((a, b) => a.id - b.id)), JSON.stringify(stored))
   t.ok(results.filter(({ replayed }) => replayed).length > 1000, 'and many of them were replays')
 })

@@ -20,7 +20,7 @@ t.test('the checkout survives its own crash', async (t) => {
   t.equal(await crashing.exited, 'SIGKILL')
 
   const again = start('checkout/checkout.ts', cart, api.url)
-  t.same([await again.exited, again.output], [0, 'Already ordered Teapot: order 1\nOrdered Teacup: order 2\n'])
+  t.strictSame([await again.exited, again.output], [0, 'Already ordered Teapot: order 1\nOrdered Teacup: order 2\n'])
   t.equal((await api.list({ reference: 'cart-1042' })).body.data.length, 2)
 })
 

@@ -26,7 +26,7 @@ t.test('a transfer moves money and owes mail once, and a refusal does neither', 
   const statuses = []
   for (const attempt of [[2e9], [5, 'checking', 'nobody'], [5, 'nobody'], [5], [5], [6]])
     statuses.push((await transfer(wallet, 'key', ...(attempt as [number]))).status)
-  t.same(
+  t.strictSame(
     [statuses, await balances(url)],
     [
       [402, 404, 401, 201, 200, 422],
@@ -37,7 +37,7 @@ t.test('a transfer moves money and owes mail once, and a refusal does neither', 
 
   const sendMail = () =>
     run(process.execPath, ['--import=tsx', 'examples/wallet/send-mail.ts'], { cwd: ROOT, env: { DATABASE_URL: url } })
-  t.same([await sendMail(), await sendMail()], ['Mail 1 to savings: checking sent you 5.\n', ''])
+  t.strictSame([await sendMail(), await sendMail()], ['Mail 1 to savings: checking sent you 5.\n', ''])
 })
 
 t.test('killed before the commit, the retry runs; killed just after it, the retry replays', POSTGRES, async (t) => {
@@ -53,7 +53,7 @@ t.test('killed before the commit, the retry runs; killed just after it, the retr
   await until(isBlocked, 'the handler to block')
   await before.stop('SIGKILL')
   await blocker.query('ROLLBACK')
-  t.same([await unanswered, (await transfer(survivor, 'before', 1)).status], ['no answer', 201])
+  t.strictSame([await unanswered, (await transfer(survivor, 'before', 1)).status], ['no answer', 201])
 
   // The commit waits, and its answer is then lost.
   await blocker.query('BEGIN; LOCK idempotency_keys IN SHARE MODE')
@@ -64,8 +64,8 @@ t.test('killed before the commit, the retry runs; killed just after it, the retr
   await until(async () => (await count(url, 'transfers')) === 2, 'the commit')
   await after.stop('SIGKILL')
   proxy.cutAll()
-  t.same([await unacknowledged, (await transfer(survivor, 'after', 10)).status], ['no answer', 200])
-  t.same(await balances(url), [-11, 11])
+  t.strictSame([await unacknowledged, (await transfer(survivor, 'after', 10)).status], ['no answer', 200])
+  t.strictSame(await balances(url), [-11, 11])
 })
 
 t.test('a process that vanishes with its socket open does not keep the key', POSTGRES, async (t) => {
@@ -80,8 +80,8 @@ t.test('a process that vanishes with its socket open does not keep the key', POS
   )
   process.kill(frozen.pid, 'SIGSTOP')
   await blocker.end()
-  t.same([(await transfer(survivor, 'key', 1)).status, (await transfer(survivor, 'key', 1)).status], [409, 201])
-  t.same(await balances(url), [-1, 1])
+  t.strictSame([(await transfer(survivor, 'key', 1)).status, (await transfer(survivor, 'key', 1)).status], [409, 201])
+  t.strictSame(await balances(url), [-1, 1])
 })
 
 t.test('10,000 transfers, sent three times each to two processes that are killed at random', POSTGRES, async (t) => {
@@ -123,11 +123,11 @@ t.test('10,000 transfers, sent three times each to two processes that are killed
   const rows = await sql(url, 'SELECT id, sender AS from, recipient AS to, amount FROM transfers ORDER BY amount')
   t.ok(kills >= 5, `${kills} kills`)
   t.equal(rows.length, 10_000)
-  t.same(
+  t.strictSame(
     rows.filter(
       (row, index) => row.amount !== index + 1 || [...answers.get(row.amount)].join() !== JSON.stringify(row),
     ),
     [],
   )
-  t.same([await balances(url), await count(url, 'outbox')], [[5000, -5000], 10_000])
+  t.strictSame([await balances(url), await count(url, 'outbox')], [[5000, -5000], 10_000])
 })

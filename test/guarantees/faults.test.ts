@@ -19,7 +19,7 @@ async function worldFor(t, nodeOptions?) {
 t.test('the guarantee holds through every kind of fault', PROGRAMS, async (t) => {
   const { summary, breaches } = await runTrial(await worldFor(t), { seed: 'short', faults: Object.keys(FAULTS).length })
   t.comment(JSON.stringify(summary))
-  t.same(
+  t.strictSame(
     Object.values(breaches).flatMap((found) => found.slice(0, 3)),
     [],
   )
@@ -55,11 +55,11 @@ t.test('the checker finds each other kind of breach in a made-up history', async
   }
   const created = { tenant: 'a', path: '/orders', key: 'k', status: 201, text: JSON.stringify({ ...row, id: 1 }) }
   const kindsWith = (change) => kindsIn(check([created, { ...created, status: 200, ...change }], [row]))
-  t.same(kindsWith({}), [])
-  t.same(kindsWith({ status: 201 }), ['duplicate'])
-  t.same(kindsWith({ text: `${created.text} ` }), ['inconsistent'])
-  t.same(kindsWith({ tenant: 'b' }), ['lost', 'crossed'])
-  t.same(kindsWith({ path: '/orders/1/cancel' }), ['lost'])
-  t.same(kindsWith({ status: 500 }), ['failed'])
-  t.same(kindsWith({ key: 'other', status: 503 }), ['stuck'])
+  t.strictSame(kindsWith({}), [])
+  t.strictSame(kindsWith({ status: 201 }), ['duplicate'])
+  t.strictSame(kindsWith({ text: `${created.text} ` }), ['inconsistent'])
+  t.strictSame(kindsWith({ tenant: 'b' }), ['lost', 'crossed'])
+  t.strictSame(kindsWith({ path: '/orders/1/cancel' }), ['lost'])
+  t.strictSame(kindsWith({ status: 500 }), ['failed'])
+  t.strictSame(kindsWith({ key: 'other', status: 503 }), ['stuck'])
 })

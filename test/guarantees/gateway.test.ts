@@ -19,7 +19,7 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
   t.test("no token is 401, even with the gateway's own headers", async (t) => {
     for (const headers of [{}, bearer('nobody'), asTenant('north')]) {
       const stranger = ordersApi(url, headers)
-      t.same(
+      t.strictSame(
         [verdict(await stranger.create('key')), verdict(await stranger.list())],
         ['401 unauthorized', '401 unauthorized'],
       )
@@ -33,10 +33,10 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
     const ofNorth = await north.create('key')
     const forger = ordersApi(url, { ...bearer('south'), 'x-tenant-id': 'north', 'x-gateway-secret': 'forged' })
     const ofSouth = await forger.create('key')
-    t.same([ofNorth.status, ofSouth.status], [201, 201])
-    t.same((await north.list()).body.data, [ofNorth.body])
+    t.strictSame([ofNorth.status, ofSouth.status], [201, 201])
+    t.strictSame((await north.list()).body.data, [ofNorth.body])
     for (const api of [south, forger]) {
-      t.same((await api.list()).body.data, [ofSouth.body])
+      t.strictSame((await api.list()).body.data, [ofSouth.body])
       t.equal((await api.get(ofNorth.body.id)).status, 404)
     }
   })
@@ -81,7 +81,10 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
     const socket = idleSocket()
     await sleep(62_000)
     t.ok(socket && idleSocket() === socket)
-    t.same([(await create('after the wait')).status, (await north.create('through the gateway')).status], [201, 201])
+    t.strictSame(
+      [(await create('after the wait')).status, (await north.create('through the gateway')).status],
+      [201, 201],
+    )
   })
 
   t.test('no caller sees a rolling restart, or a killed replica', async (t) => {
@@ -97,12 +100,12 @@ t.test("through the deployment's nginx configuration", needs('postgres', 'nginx'
     await world.restartReplica(0, 'SIGKILL')
     restarting = false
     await calling
-    t.same(tally(responses.filter(({ status }) => status > 201)), {})
+    t.strictSame(tally(responses.filter(({ status }) => status > 201)), {})
     t.equal(await count(world.cluster.url, "orders WHERE tenant = 'west'"), responses.length)
   })
 
   t.test('with no replica, the answer is a 503 problem', async (t) => {
     await times(2, (index) => world.replicas[index].stop('SIGKILL'))
-    t.has(await north.create('key'), { status: 503, headers: { 'retry-after': '1' } })
+    t.hasStrict(await north.create('key'), { status: 503, headers: { 'retry-after': '1' } })
   })
 })

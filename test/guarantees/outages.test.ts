@@ -29,9 +29,12 @@ async function everyRouteIsUnavailable(t, api) {
   ]
   const responses = await times(calls.length, (index) => (index < 5 ? timed(calls[index]()) : calls[index]()))
   for (const response of responses) {
-    t.same([verdict(response), response.headers['retry-after'], response.seconds < 10], ['503 unavailable', '1', true])
+    t.strictSame(
+      [verdict(response), response.headers['retry-after'], response.seconds < 10],
+      ['503 unavailable', '1', true],
+    )
   }
-  t.same(await health(api), [200, 503])
+  t.strictSame(await health(api), [200, 503])
 }
 
 t.test('a database that is down gives 503, and the keys work afterwards', POSTGRES, async (t) => {
@@ -40,7 +43,7 @@ t.test('a database that is down gives 503, and the keys work afterwards', POSTGR
   proxy.cutAll()
   await everyRouteIsUnavailable(t, api)
   proxy.target = url
-  t.same([(await api.create('new')).status, await health(api)], [201, [200, 200]])
+  t.strictSame([(await api.create('new')).status, await health(api)], [201, [200, 200]])
 })
 
 t.test('a silent database gives 503 within 10 s, and does not hold up a stop', POSTGRES, async (t) => {
@@ -55,7 +58,7 @@ t.test('a silent database gives 503 within 10 s, and does not hold up a stop', P
   const inFlight = api.create('in flight')
   await sleep(100)
   const start = performance.now()
-  t.same([await api.stop('SIGTERM'), (await inFlight).status, performance.now() - start < 15_000], [0, 503, true])
+  t.strictSame([await api.stop('SIGTERM'), (await inFlight).status, performance.now() - start < 15_000], [0, 503, true])
 })
 
 t.test('a read-only database refuses writes with 503, and still serves reads', POSTGRES, async (t) => {
@@ -63,7 +66,7 @@ t.test('a read-only database refuses writes with 503, and still serves reads', P
   await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET default_transaction_read_only = on`)
   proxy.cutAll()
   await sleep(100)
-  t.same(
+  t.strictSame(
     [(await api.create('new')).status, (await api.close('cancel', 1, 'key')).status, (await api.get(1)).status],
     [503, 503, 200],
   )
@@ -74,7 +77,7 @@ t.test('when the answer to a commit is cut, the 503 is followed by a replay', PO
   for (const write of [() => api.create('cut'), () => api.close('cancel', 1, 'cut')]) {
     proxy.commitsToCut = 1
     t.equal(verdict(await write()), '503 unavailable')
-    t.has(await write(), { status: 200, headers: { 'idempotent-replayed': 'true' } })
+    t.hasStrict(await write(), { status: 200, headers: { 'idempotent-replayed': 'true' } })
   }
 })
 
@@ -84,5 +87,5 @@ t.test('a client that times out on a stalled create, and retries, makes one orde
   await t.rejects(post(`${api.url}/orders`, 'stalled', WIDGET, {}, { signal: AbortSignal.timeout(300) }))
   const retry = api.create('stalled')
   await release('ROLLBACK')
-  t.same([(await retry).status, await count(url, "orders WHERE idempotency_key = 'stalled'")], [200, 1])
+  t.strictSame([(await retry).status, await count(url, "orders WHERE idempotency_key = 'stalled'")], [200, 1])
 })

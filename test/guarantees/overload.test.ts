@@ -54,7 +54,7 @@ for (const multiple of [2, 10]) {
     proxy.delay = 0
 
     const counts = tally(answers)
-    t.same(Object.keys(counts), ['201', '503'], JSON.stringify(counts))
+    t.strictSame(Object.keys(counts), ['201', '503'], JSON.stringify(counts))
     const quick = answers.filter(({ status, seconds }) => status === 503 && seconds < 6)
     t.ok(quick.length > counts[503] / 2, 'most refusals do not wait for the deadline')
     t.ok(answers.every(({ seconds }) => seconds < 15))
@@ -74,7 +74,7 @@ t.test('senders that stall or trickle are refused or timed out', OPTIONS, async 
     socket.write(head(index, 65_000))
     return index % 10 === 1 ? trickle(socket) : socket.write(most)
   })
-  t.same(Object.keys(tally(answers)), ['400', '503'])
+  t.strictSame(Object.keys(tally(answers)), ['400', '503'])
   t.ok(answers.every(({ seconds }) => seconds < 20))
   await hasRecovered(t, api)
 })

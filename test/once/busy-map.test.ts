@@ -9,7 +9,7 @@ t.test('an entry stays until it is deleted, however many others come and go', as
     map.set(key, 2)
     map.delete(key)
   }
-  t.same([map.get('slow'), passing.filter((key) => map.get(key))], [1, []])
+  t.strictSame([map.get('slow'), passing.filter((key) => map.get(key))], [1, []])
   map.delete('slow')
   t.equal(map.get('slow'), undefined)
 })

@@ -10,11 +10,11 @@ async function refuses(t, body, field, code) {
   const key = `refused ${t.name}`.replaceAll(',', '')
   const response = await api.create(key, body)
   t.equal(verdict(response), '422 validation-failed')
-  t.same(
+  t.strictSame(
     response.body.errors.map((error) => [error.field, error.code]),
     [[field, code]],
   )
-  t.same(await ordersWithKey(key), [])
+  t.strictSame(await ordersWithKey(key), [])
 }
 
 t.test('ATK-01 no key', async (t) => {
@@ -28,18 +28,18 @@ t.test('ATK-02 an empty or blank key', async (t) => {
 t.test('ATK-03 the same key with a changed body', async (t) => {
   const first = await api.create('changed')
   const second = await api.create('changed', { item: 'Gadget', quantity: 99, price: 5 })
-  t.same([first.status, second.status, second.text], [201, 200, first.text])
+  t.strictSame([first.status, second.status, second.text], [201, 200, first.text])
 })
 
 t.test('ATK-04 two keys', async (t) => {
   const [one, two] = [await api.create('one'), await api.create('two')]
-  t.same([one.status, two.status], [201, 201])
+  t.strictSame([one.status, two.status], [201, 201])
   t.not(one.body.id, two.body.id)
 })
 
 t.test('ATK-05 concurrent requests with one key', async (t) => {
   const responses = await times(50, () => api.create('storm'))
-  t.same(tally(responses), { 200: 49, 201: 1 })
+  t.strictSame(tally(responses), { 200: 49, 201: 1 })
   t.equal(new Set(responses.map(({ text }) => text)).size, 1)
   t.equal((await ordersWithKey('storm')).length, 1)
 })
@@ -81,9 +81,9 @@ t.test('ATK-12 SQL in the key is stored as text', async (t) => {
   for (const key of ["'; DROP TABLE orders; --", "\\'; DROP TABLE orders; --", '$1 $$ %s \\']) {
     const { body } = await api.create(key, { ...WIDGET, reference: key })
     t.equal(body.idempotency_key, key)
-    t.same(await ordersWithKey(key), [body])
-    t.same((await api.list({ reference: key })).body.data, [body])
-    t.same(
+    t.strictSame(await ordersWithKey(key), [body])
+    t.strictSame((await api.list({ reference: key })).body.data, [body])
+    t.strictSame(
       [(await api.close('cancel', body.id, key)).status, (await api.close('cancel', body.id, key)).status],
       [200, 200],
     )

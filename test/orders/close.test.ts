@@ -17,12 +17,12 @@ for (const [verb, status, other] of [
     t.ok(closed.body.closed_at >= created.body.created_at)
 
     const replay = await api.close(verb, created.body.id, 'closer')
-    t.same([replay.status, replay.text, replay.headers['idempotent-replayed']], [200, closed.text, 'true'])
+    t.strictSame([replay.status, replay.text, replay.headers['idempotent-replayed']], [200, closed.text, 'true'])
     for (const refused of [
       await api.close(verb, created.body.id, 'another'),
       await api.close(other, created.body.id, 'closer'),
     ]) {
-      t.same([verdict(refused), refused.body.order_status], ['409 order-closed', status])
+      t.strictSame([verdict(refused), refused.body.order_status], ['409 order-closed', status])
     }
     t.equal((await api.create(verb)).text, created.text, 'the create still replays as pending')
   })
@@ -32,7 +32,7 @@ t.test('one key creates an order, and cancels two', async (t) => {
   const ids = [(await api.create('shared')).body.id, await newId()]
   for (const id of ids) {
     const { body, headers } = await api.close('cancel', id, 'shared')
-    t.same([body.id, body.status, headers['idempotent-replayed']], [id, 'cancelled', undefined])
+    t.strictSame([body.id, body.status, headers['idempotent-replayed']], [id, 'cancelled', undefined])
   }
 })
 
@@ -52,7 +52,7 @@ t.test('input is refused, unless the key replays', async (t) => {
   t.equal((await api.close('cancel', id, 'key', { reason: 'late' })).body.errors[0].field, 'reason')
   t.equal(verdict(await api.close('cancel', id, 'key', '{')), '400 malformed-request')
   t.equal((await api.close('cancel', id, 'key')).status, 200)
-  t.has(await api.close('cancel', id, 'key', '{'), { status: 200, headers: { 'idempotent-mismatch': 'true' } })
+  t.hasStrict(await api.close('cancel', id, 'key', '{'), { status: 200, headers: { 'idempotent-mismatch': 'true' } })
 })
 
 t.test('when complete and cancel race, one wins and its key replays', async (t) => {
@@ -60,10 +60,10 @@ t.test('when complete and cancel race, one wins and its key replays', async (t) 
     const id = await newId()
     const race = () => times(2, (index) => api.close(['complete', 'cancel'][index], id, 'racer'))
     const first = await race()
-    t.same(tally(first), { 200: 1, 409: 1 })
+    t.strictSame(tally(first), { 200: 1, 409: 1 })
     const winner = first.findIndex(({ status }) => status === 200)
     const again = await race()
-    t.same([again[winner].text, verdict(again[1 - winner])], [first[winner].text, '409 order-closed'])
+    t.strictSame([again[winner].text, verdict(again[1 - winner])], [first[winner].text, '409 order-closed'])
     t.equal((await api.get(id)).text, first[winner].text)
   }
 })
@@ -75,10 +75,10 @@ t.test('among many closes at once, each order is closed by one key, and a refusa
   const closeAll = () =>
     times(targets.length, (index) => api.close(index % 4 ? 'complete' : 'cancel', targets[index], `key ${index}`))
   const first = await closeAll()
-  t.same(tally(first), { 200: 40, 404: 1, 409: 20 })
+  t.strictSame(tally(first), { 200: 40, 404: 1, 409: 20 })
 
   const winners = (responses) => responses.map(({ status, text }) => status === 200 && text)
-  t.same(winners(await closeAll()), winners(first))
+  t.strictSame(winners(await closeAll()), winners(first))
   const stored = await times(40, async (index) => (await api.get(ids[index])).text)
-  t.same(winners(first).filter(Boolean).sort(), stored.sort())
+  t.strictSame(winners(first).filter(Boolean).sort(), stored.sort())
 })

@@ -11,7 +11,7 @@ t.test('50 requests with one key, across two processes', POSTGRES, async (t) => 
   const first = await serviceFor(t)
   const replicas = [first, await serviceFor(t, first.env)]
   for (let round = 0; round < 10; round++) {
-    t.same(tally(await times(50, (index) => replicas[index % 2].create(`key ${round}`))), { 200: 49, 201: 1 })
+    t.strictSame(tally(await times(50, (index) => replicas[index % 2].create(`key ${round}`))), { 200: 49, 201: 1 })
   }
   t.equal(await count(first.env.DATABASE_URL, 'orders'), 10)
 })
@@ -28,19 +28,19 @@ t.test('when another transaction holds a key', POSTGRES, async (t) => {
     const waiting = api.create(ending)
     await sleep(400)
     await release(ending)
-    t.has(await waiting, { status, body: { item } }, `a retry waits for its ${ending}`)
+    t.hasStrict(await waiting, { status, body: { item } }, `a retry waits for its ${ending}`)
   }
 
   const releases = await times(5, (index) => holdKey(url, 'default', `held ${index}`))
   const held = times(20, (index) => timed(api.create(`held ${index % 5}`)))
   const others = await times(100, (index) => timed(api.create(`other ${index}`)))
-  t.same(tally(others), { 201: 100 })
+  t.strictSame(tally(others), { 201: 100 })
   t.ok(
     others.every(({ seconds }) => seconds < 2),
     'other keys go on',
   )
   for (const response of await held) {
-    t.same([verdict(response), response.headers['retry-after']], ['409 conflict', '1'])
+    t.strictSame([verdict(response), response.headers['retry-after']], ['409 conflict', '1'])
     t.ok(response.seconds > 4.9 && response.seconds < 7.5)
   }
   t.match((await send(`${api.url}/metrics`)).text, 'outcome="conflict"} 20')
@@ -54,7 +54,7 @@ t.test('a row that Postgres refuses fails alone', POSTGRES, async (t) => {
   const responses = await times(100, (index) =>
     api.create(`key ${index}`, { ...WIDGET, item: index === 50 ? 'Forbidden' : 'Fine' }),
   )
-  t.same(tally(responses), { 201: 99, 500: 1 })
+  t.strictSame(tally(responses), { 201: 99, 500: 1 })
   t.equal(verdict(responses[50]), '500 internal-error')
   t.notMatch(responses[50].text, /house_rule|INSERT|\.js/, 'and its answer shows no SQL or stack')
   t.equal((await api.create('key 50')).status, 201, 'and its key stays free')
@@ -63,7 +63,7 @@ t.test('a row that Postgres refuses fails alone', POSTGRES, async (t) => {
 t.test('a 23505 on another constraint is not taken for a replay', POSTGRES, async (t) => {
   const api = await serviceFor(t)
   await sql(api.env.DATABASE_URL, 'ALTER TABLE orders ADD UNIQUE (item)')
-  t.same([(await api.create('one')).status, (await api.create('two')).status], [201, 500])
+  t.strictSame([(await api.create('one')).status, (await api.create('two')).status], [201, 500])
 })
 
 t.test('a locked order holds up only those who close it', POSTGRES, async (t) => {
@@ -73,16 +73,16 @@ t.test('a locked order holds up only those who close it', POSTGRES, async (t) =>
   await operator.query('BEGIN; SELECT FROM orders FOR UPDATE')
   const closings = times(12, (index) => api.close('cancel', 1, `key ${index}`))
   await sleep(300)
-  t.same([(await api.create('other')).status, (await send(`${api.url}/readyz`)).status], [201, 200])
+  t.strictSame([(await api.create('other')).status, (await send(`${api.url}/readyz`)).status], [201, 200])
   await operator.end()
-  t.same(tally(await closings), { 200: 1, 409: 11 })
+  t.strictSame(tally(await closings), { 200: 1, 409: 11 })
 })
 
 t.test('reads that give up on a locked table leave no backend waiting', POSTGRES, async (t) => {
   const api = await serviceFor(t)
   const operator = await openSession(api.env.DATABASE_URL)
   await operator.query('BEGIN; LOCK orders')
-  t.same(tally(await times(10, (index) => (index % 2 ? api.get(1) : api.list()))), { 503: 10 })
+  t.strictSame(tally(await times(10, (index) => (index % 2 ? api.get(1) : api.list()))), { 503: 10 })
   await sleep(2000)
   t.equal(
     await count(
@@ -109,12 +109,12 @@ t.test('writes on dead connections hold up no others', POSTGRES, async (t) => {
     }
     proxy.silent = false
     const others = await times(10, (index) => timed(write(index)))
-    t.same(
+    t.strictSame(
       others.filter(({ status, seconds }) => status >= 300 || seconds > 2),
       [],
     )
     proxy.cutAll()
-    t.same(tally(await Promise.all(stuck)), { 503: 4 })
+    t.strictSame(tally(await Promise.all(stuck)), { 503: 4 })
     await until(async () => (await send(`${api.url}/metrics`)).text.includes('pool_connections 0'), 'an empty pool')
     await send(`${api.url}/readyz`)
   }
@@ -130,10 +130,10 @@ t.test("when another transaction holds a close's key, that close alone waits", P
   await operator.query("BEGIN; UPDATE idempotency_keys SET idempotency_key = 'held'")
 
   const [held, ...others] = await times(20, (index) => timed(api.close('cancel', index + 1, 'held')))
-  t.same(
+  t.strictSame(
     others.filter(({ status, seconds }) => status !== 200 || seconds > 2),
     [],
   )
-  t.same([verdict(held), held.seconds > 4.9], ['409 conflict', true])
+  t.strictSame([verdict(held), held.seconds > 4.9], ['409 conflict', true])
   await operator.end()
 })

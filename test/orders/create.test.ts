@@ -46,7 +46,7 @@ t.test('accepted input is stored, and replays without a mismatch', async (t) => 
     const first = await api.create(key, { ...WIDGET, ...sent })
     for (const [field, value] of Object.entries({ ...sent, ...changed })) t.equal(first.body[field], value, field)
     const replay = await api.create(key, { ...WIDGET, ...sent })
-    t.same([replay.text, replay.headers['idempotent-mismatch']], [first.text, undefined])
+    t.strictSame([replay.text, replay.headers['idempotent-mismatch']], [first.text, undefined])
     t.equal((await api.get(first.body.id)).text, first.text)
   }
 })
@@ -74,7 +74,7 @@ t.test('a refused field is named, and the key stays free', async (t) => {
   for (const [sent, field, code] of cases) {
     const response = await api.create('still free', { ...WIDGET, ...(sent as object) })
     t.equal(verdict(response), '422 validation-failed')
-    t.same(
+    t.strictSame(
       response.body.errors.map((error) => [error.field, error.code]),
       [[field, code]],
     )
@@ -85,7 +85,7 @@ t.test('a refused field is named, and the key stays free', async (t) => {
 
 t.test('every bad field has one entry, up to twenty', async (t) => {
   const { body } = await api.create('many', { item: '', quantity: -1.5, extra: 1 })
-  t.same(body.errors.map(({ field }) => field).sort(), ['extra', 'item', 'price', 'quantity'])
+  t.strictSame(body.errors.map(({ field }) => field).sort(), ['extra', 'item', 'price', 'quantity'])
   const flood = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`field${index}`, 1]))
   t.equal((await api.create('many', flood)).body.errors.length, 20)
   for (const text of ['null', '[]', '"x"', '{"item":"x","quantity":1,"price":1e999}', '{"__proto__":{}}']) {
@@ -122,10 +122,10 @@ t.test('a change of any field is a mismatch, and is logged', async (t) => {
 t.test('parallel creates each get their own order, beside refusals', async (t) => {
   const line = (index) => ({ item: `item ${index}`, quantity: index % 3, price: index })
   const responses = await times(300, (index) => api.create(`parallel ${index}`, line(index)))
-  t.same(tally(responses), { 201: 200, 422: 100 })
+  t.strictSame(tally(responses), { 201: 200, 422: 100 })
   const stored = new Map((await api.list({ limit: 1000 })).body.data.map((order) => [order.id, order]))
   const created = responses.filter(({ status }) => status === 201).map(({ body }) => body)
-  t.same(
+  t.strictSame(
     created.map(({ id }) => stored.get(id)),
     created,
   )
@@ -137,7 +137,7 @@ t.test('a query on a write is refused, not ignored', async (t) => {
     ['/orders', WIDGET],
     ['/orders/1/cancel', {}],
   ]) {
-    t.has(await post(`${api.url}${path}?dry_run=true`, 'query', body), {
+    t.hasStrict(await post(`${api.url}${path}?dry_run=true`, 'query', body), {
       status: 422,
       body: { errors: [{ field: 'dry_run' }] },
     })

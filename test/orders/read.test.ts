@@ -75,6 +75,10 @@ t.test('a bad query names its parameter', async (t) => {
   ]
   for (const query of queries) {
     const response = await api.list(query)
-    t.same([verdict(response), response.body.errors[0].field], ['422 validation-failed', query.split('=')[0]], query)
+    t.strictSame(
+      [verdict(response), response.body.errors[0].field],
+      ['422 validation-failed', query.split('=')[0]],
+      query,
+    )
   }
 })

@@ -16,7 +16,7 @@ t.test('a batch shares a transaction, and a handler that fails or declines does 
     return handler(request, tx)
   }
   const responses = await times(100, (index) => host.send(`key ${index}`, { text: String(index) }))
-  t.same([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
+  t.strictSame([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
   t.ok(responses.every(({ status, body }, index) => status !== 201 || body.text === String(index)))
   t.ok((await host.pool.query('SELECT DISTINCT xmin::text FROM notes')).rowCount < 98)
   t.ok(
@@ -28,7 +28,7 @@ t.test('a batch shares a transaction, and a handler that fails or declines does 
 t.test('no handler starts once its batch has timed out', POSTGRES, async (t) => {
   const host = await startHost(t, { route: { batch: true, timeout: 1000 } })
   host.handler = () => sleep(1200, { status: 201, body: { id: 1, text: '' } })
-  t.same(tally(await times(20, (index) => host.send(`key ${index}`))), { 503: 20 })
+  t.strictSame(tally(await times(20, (index) => host.send(`key ${index}`))), { 503: 20 })
   const runsWhenAnswered = host.runs
   await sleep(1000)
   t.equal(host.runs, runsWhenAnswered)
@@ -46,5 +46,5 @@ t.test('a retry that has used up its time waiting passes no deadline on to other
   const retries = times(2, () => host.send('key', { text: 'retry' }))
   await sleep(2050)
   t.equal((await host.send('fresh', { text: 'fresh' })).status, 201)
-  t.same(tally([...(await ahead), ...(await retries)]), { 201: 4, 500: 1, 503: 1 })
+  t.strictSame(tally([...(await ahead), ...(await retries)]), { 201: 4, 500: 1, 503: 1 })
 })

@@ -63,7 +63,7 @@ for (const [setting, route, poolConfig] of [
       t.test(`a handler that ${name} stores nothing`, async (t) => {
         host.handler = handler
         t.match(await host.send(name), { status, text })
-        t.same(await host.stored(), [index, index])
+        t.strictSame(await host.stored(), [index, index])
         host.handler = insertNote
         t.equal((await host.send(name)).status, 201)
       })
@@ -78,8 +78,8 @@ t.test('a handler that edits its input causes no mismatch, and runs again on the
     if (host.runs < 4) await tx.query(`DO $$ BEGIN RAISE SQLSTATE '${host.runs % 2 ? '40001' : '40P01'}'; END $$`)
     return insertNote(request, tx)
   }
-  t.has(await host.send('key'), { status: 201, body: { text: 'hello!' } })
-  t.same([(await host.send('key')).status, host.runs, await host.stored()], [200, 4, [1, 1]])
+  t.hasStrict(await host.send('key'), { status: 201, body: { text: 'hello!' } })
+  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 4, [1, 1]])
 })
 
 t.test('a kept tx refuses to work', POSTGRES, async (t) => {
@@ -90,7 +90,7 @@ t.test('a kept tx refuses to work', POSTGRES, async (t) => {
     await host.send(`key ${host.runs}`)
     await t.rejects(kept.query("INSERT INTO notes (text) VALUES ('late')"))
   }
-  t.same(await host.stored(), [1, 1])
+  t.strictSame(await host.stored(), [1, 1])
 })
 
 t.test('a handler that returns after its timeout commits nothing', POSTGRES, async (t) => {
@@ -99,7 +99,7 @@ t.test('a handler that returns after its timeout commits nothing', POSTGRES, asy
     host.handler = afterWriting((result) => sleep(400, result))
     t.equal(verdict(await host.send('key')), '503 unavailable')
     await sleep(500)
-    t.same(await host.stored(), [0, 0])
+    t.strictSame(await host.stored(), [0, 0])
   }
 })
 
@@ -121,7 +121,7 @@ t.test('when the client disconnects midway, its retry gets the one result', POST
   await until(() => host.runs, 'the handler')
   leaving.abort()
   await t.rejects(first)
-  t.same([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, [1, 1]])
+  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, [1, 1]])
 })
 
 t.test('200 requests with one key, on two apps that share two connections', POSTGRES, async (t) => {
@@ -133,10 +133,14 @@ t.test('200 requests with one key, on two apps that share two connections', POST
 
   const storm = times(200, (index) => hosts[index % 2].send('key', { text: 'slow' }))
   await until(() => hosts[0].runs + hosts[1].runs, 'the handler')
-  t.same(tally(await times(20, (index) => hosts[index % 2].send(`other ${index}`))), { 201: 20 }, 'other keys go on')
+  t.strictSame(
+    tally(await times(20, (index) => hosts[index % 2].send(`other ${index}`))),
+    { 201: 20 },
+    'other keys go on',
+  )
   open()
-  t.same(tally(await storm), { 200: 199, 201: 1 })
-  t.same([hosts[0].runs + hosts[1].runs, await one.stored()], [21, [21, 21]])
+  t.strictSame(tally(await storm), { 200: 199, 201: 1 })
+  t.strictSame([hosts[0].runs + hosts[1].runs, await one.stored()], [21, [21, 21]])
 })
 
 t.test('a retry gives up with 409 after five seconds, in the same process or another', POSTGRES, async (t) => {
@@ -146,7 +150,7 @@ t.test('a retry gives up with 409 after five seconds, in the same process or ano
   const first = one.send('key')
   await until(() => one.runs, 'the handler')
   for (const response of await Promise.all([timed(one.send('key')), timed(other.send('key'))])) {
-    t.same([verdict(response), response.seconds > 4.9], ['409 conflict', true])
+    t.strictSame([verdict(response), response.seconds > 4.9], ['409 conflict', true])
   }
   t.equal((await first).status, 201)
 })
@@ -154,7 +158,7 @@ t.test('a retry gives up with 409 after five seconds, in the same process or ano
 t.test('when the first request fails, a waiting retry runs', POSTGRES, async (t) => {
   const host = await startHost(t)
   host.handler = (request, tx) => (host.runs === 1 ? sleep(200).then(fail) : insertNote(request, tx))
-  t.same(tally(await times(10, () => host.send('key'))), { 200: 8, 201: 1, 500: 1 })
+  t.strictSame(tally(await times(10, () => host.send('key'))), { 200: 8, 201: 1, 500: 1 })
 })
 
 function withResolvers() {
@@ -172,7 +176,7 @@ t.test('a slow handler that meets a serialization failure still runs again', POS
 t.test('a crowd that waits for locks slows its tries, so that it cannot fill the pool', POSTGRES, async (t) => {
   const host = await startHost(t)
   host.handler = (_request, tx) => tx.query("DO $$ BEGIN RAISE SQLSTATE '55P03'; END $$")
-  t.same(tally(await times(200, (index) => host.send(`key ${index}`))), { 409: 200 })
+  t.strictSame(tally(await times(200, (index) => host.send(`key ${index}`))), { 409: 200 })
   // Each would try some 40 times if it were alone.
   t.ok(host.runs < 200 * 20, `${host.runs} tries`)
 })

@@ -57,11 +57,11 @@ t.test('one key runs once for each scope, route and path parameter, and nothing 
       postAs(...(places[index] as [string, string]), 'one key', { text: `text ${index}` }),
     )
   const [first, again] = [await sendAll(), await sendAll()]
-  t.same(
+  t.strictSame(
     first.map(({ status, body }) => [status, body.text]),
     places.map((_, index) => [201, `text ${index}`]),
   )
-  t.same(
+  t.strictSame(
     again.map(({ status, text }) => [status, text]),
     first.map(({ text }) => [200, text]),
   )
@@ -115,12 +115,12 @@ t.test('a replay keeps a status other than 201, and the headers', async (t) => {
   t.equal((await mail('', { to: 'nobody' })).body.errors[0].field, 'to')
   t.equal((await mail('', undefined, {})).body.errors[0].field, 'x-region')
   const expected = { status: 202, text: '{"priority":3,"type":"application/json"}', headers: { 'x-ticket': '7' } }
-  t.has(await mail(''), expected)
-  t.has(await mail(''), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
+  t.hasStrict(await mail(''), expected)
+  t.hasStrict(await mail(''), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
   t.equal(verdict(await mail('?priority=1')), '422 idempotency-key-reused')
   for (const replayed of [undefined, 'true']) {
     const { status, headers } = await postAs('ann', '/any', 'empty')
-    t.same([status, headers['idempotent-replayed']], [204, replayed])
+    t.strictSame([status, headers['idempotent-replayed']], [204, replayed])
   }
 })
 
@@ -131,7 +131,7 @@ t.test('a schema that allows anything still gets no poisoned or bottomless body'
 
 t.test("the host's other routes keep Fastify's ways", async (t) => {
   const loose = { text: 'a', copies: '2', extra: 1 }
-  t.same((await postAs('ann', '/plain', undefined, loose)).body, { text: 'a', copies: 2 })
+  t.strictSame((await postAs('ann', '/plain', undefined, loose)).body, { text: 'a', copies: 2 })
   t.match(await postAs('ann', '/plain', undefined, '{'), { status: 400, text: /hostError/ })
   t.equal(verdict(await host.send('loose', loose)), '422 validation-failed')
 })
@@ -140,11 +140,11 @@ t.test("the host's OpenAPI document shows the protocol on protected routes alone
   const { paths } = (host.app as any).swagger()
   const { operationId, parameters, responses } = paths['/notes'].post
   t.equal(operationId, 'createNote')
-  t.has(parameters[0], { name: 'Idempotency-Key', in: 'header', required: true })
-  t.same(Object.keys(responses), ['200', '201', '400', '402', '409', '413', '415', '422', '503'])
-  t.same(responses[200].content, responses[201].content)
+  t.hasStrict(parameters[0], { name: 'Idempotency-Key', in: 'header', required: true })
+  t.strictSame(Object.keys(responses), ['200', '201', '400', '402', '409', '413', '415', '422', '503'])
+  t.strictSame(responses[200].content, responses[201].content)
   t.ok(responses[200].headers['Idempotent-Replayed'])
-  t.same(
+  t.strictSame(
     paths['/mail'].post.parameters.map(({ name }) => name),
     ['priority', 'X-Region', 'Idempotency-Key', 'Prefer'],
   )
@@ -157,7 +157,7 @@ t.test('prune forgets only the older keys', async (t) => {
     "UPDATE idempotency_keys SET created_at = now() - interval '2 days' WHERE idempotency_key = 'old'",
   )
   t.equal(await prune(host.pool, new Date(Date.now() - 86_400_000)), 1)
-  t.same([(await host.send('old')).status, (await host.send('new')).status], [201, 200])
+  t.strictSame([(await host.send('old')).status, (await host.send('new')).status], [201, 200])
 })
 
 t.test('the migration stands alone, and may run many times at once', POSTGRES, async (t) => {
@@ -192,7 +192,7 @@ for (const batch of [false, true]) {
       const responses = await times(40, (index) =>
         busy.send('key', undefined, { 'x-user': `u${index}`, expect: '100-continue' }),
       )
-      t.same(
+      t.strictSame(
         responses.filter(({ body }, index) => body.text !== `u${index} u${index}`),
         [],
       )
@@ -207,7 +207,7 @@ t.test("what a hook adds to a request is no part of the key's scope or input", a
     if (request.body) request.body.receivedAt = visits
   }
   const enriched = await startHost(t, { route: { preHandler: enrich } })
-  t.same([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
+  t.strictSame([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
   const tooEarly = await startHost(t, { route: { onRequest: enrich } })
   t.match(await tooEarly.send('key'), { status: 500, text: /must not edit request.params/ })
 })
@@ -218,7 +218,7 @@ t.test('a handler sees the headers as they were sent, and a 2xx schema filters i
     status: 201,
     body: { id: 1, text: Object.keys(headers).sort().join(), hash: 'secret' },
   })
-  t.same((await filtered.send('key')).body, {
+  t.strictSame((await filtered.send('key')).body, {
     id: 1,
     text: 'connection,content-length,content-type,host,idempotency-key,x-user',
   })
@@ -226,7 +226,7 @@ t.test('a handler sees the headers as they were sent, and a 2xx schema filters i
 
 t.test('a pool that parses no types still replays', POSTGRES, async (t) => {
   const raw = await startHost(t, { poolConfig: { types: { getTypeParser: () => String } } })
-  t.same([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
+  t.strictSame([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
 })
 
 t.test("the body is read from whatever stream the app's own hook hands on", async (t) => {
@@ -238,7 +238,7 @@ t.test("the body is read from whatever stream the app's own hook hands on", asyn
     const hooked = await startHost(t, {
       setUp: async (app) => app.addHook('preParsing', async (_request, _reply, payload) => handOn(payload)),
     })
-    t.has(await hooked.send('key', { text: 'café' }), { status: 201, body: { text: 'café' } })
+    t.hasStrict(await hooked.send('key', { text: 'café' }), { status: 201, body: { text: 'café' } })
     t.equal(verdict(await hooked.send('large', { text: 'é'.repeat(40_000) })), '413 payload-too-large')
   }
 })

@@ -33,7 +33,7 @@ for (const [name, options, settings] of [
       const { status, text } = await second.create(keys[index])
       if (status !== 200 || text !== acknowledged.get(keys[index])) wrong.push(text)
     })
-    t.same(wrong, [])
+    t.strictSame(wrong, [])
     t.equal((await second.create('after')).status, 201)
     t.equal(await second.stop('SIGTERM'), 0)
   })
@@ -75,7 +75,7 @@ t.test('a commit is synchronous even if the default is off, and a stronger setti
     })
     await api.close('cancel', (await api.create(setting)).body.id, 'key')
   }
-  t.same(
+  t.strictSame(
     (await sql(url, 'SELECT setting FROM seen ORDER BY n')).map(({ setting }) => setting),
     ['on', 'on', 'remote_apply', 'remote_apply'],
   )

@@ -25,7 +25,7 @@ for (const pooled of [false, true]) {
       if (bouncer) t.teardown(bouncer.stop)
       const replicas = await times(4, () => serviceFor(t, { DATABASE_URL: bouncer ? bouncer.url : url }))
       const statuses = await times(4, async (index) => (await replicas[index].create('key')).status)
-      t.same(statuses.sort(), [200, 200, 200, 201])
+      t.strictSame(statuses.sort(), [200, 200, 200, 201])
       t.equal(await count(url, 'idempotent_orders_migrations'), 2)
     },
   )
@@ -44,7 +44,7 @@ t.test("the tables go in the connection's default schema", POSTGRES, async (t) =
   await sql(url, 'CREATE SCHEMA shop')
   const api = await serviceFor(t, { DATABASE_URL: urlWith(url, { search: 'options=-c search_path=shop' }) })
   await api.close('cancel', (await api.create('key')).body.id, 'key')
-  t.same([await count(url, 'shop.orders'), await count(url, "pg_tables WHERE schemaname = 'public'")], [1, 0])
+  t.strictSame([await count(url, 'shop.orders'), await count(url, "pg_tables WHERE schemaname = 'public'")], [1, 0])
 })
 
 t.test('orders stored under the first migration open whole after the later ones', POSTGRES, async (t) => {

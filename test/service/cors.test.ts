@@ -26,7 +26,7 @@ t.test('a listed origin may send the key, and read the replay headers', async (t
 t.test('any other origin gets no CORS header', async (t) => {
   for (const origin of ['https://shop.example.elsewhere.example', 'null', undefined]) {
     for (const { headers } of [await preflight(origin), await api.create('key', WIDGET, { origin })]) {
-      t.same(
+      t.strictSame(
         Object.keys(headers).filter((name) => name.startsWith('access-control')),
         [],
       )

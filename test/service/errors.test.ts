@@ -8,7 +8,7 @@ import { until } from '../support/programs.js'
 const api = await serviceFor(t)
 
 function isProblem(t, { status, headers, body }, expectedStatus, code) {
-  t.same([status, headers['content-type'].split(';')[0]], [expectedStatus, 'application/problem+json'])
+  t.strictSame([status, headers['content-type'].split(';')[0]], [expectedStatus, 'application/problem+json'])
   t.match(body, { type: `urn:idempotent-orders:problem:${code}`, title: /\w/, status, detail: /\w/, code })
   t.equal(body.request_id, headers['x-request-id'])
 }
@@ -60,7 +60,7 @@ t.test('info logs a refusal but not a success, and debug logs both', async (t) =
     await service.create('logged', WIDGET, { 'x-request-id': 'success' })
     await service.create('refused', { ...WIDGET, 'a\nb': 1 }, { 'x-request-id': 'refusal' })
     await until(() => /refusal.*\n$/.test(service.output), 'the log line')
-    t.has(
+    t.hasStrict(
       logOf(service).find((line) => line.request_id === 'refusal'),
       { status: 422, code: 'validation-failed' },
     )

@@ -11,18 +11,18 @@ const api = await serviceFor(t)
 t.test('the served document is the committed one, and shows only the public side', async (t) => {
   const { body, text } = await send(`${api.url}/openapi.json`)
   t.strictSame(body, document)
-  t.same([body.openapi, body.components.securitySchemes.bearer.scheme], ['3.1.0', 'bearer'])
+  t.strictSame([body.openapi, body.components.securitySchemes.bearer.scheme], ['3.1.0', 'bearer'])
   t.notMatch(text, /x-tenant-id|x-gateway-secret/i)
   const operations = Object.values(body.paths).flatMap((path) =>
     Object.values(path).map(({ operationId }) => operationId),
   )
-  t.same(operations.sort(), ['cancelOrder', 'completeOrder', 'createOrder', 'getOrder', 'listOrders'])
+  t.strictSame(operations.sort(), ['cancelOrder', 'completeOrder', 'createOrder', 'getOrder', 'listOrders'])
 })
 
 t.test('a generated client gets one type for 201 and 200, and survives new values', async (t) => {
   const { responses, parameters } = document.paths['/orders'].post
   for (const status of [200, 201])
-    t.same(responses[status].content['application/json'].schema, { $ref: '#/components/schemas/Order' })
+    t.strictSame(responses[status].content['application/json'].schema, { $ref: '#/components/schemas/Order' })
   const { Order, Problem } = document.components.schemas
   t.notMatch(JSON.stringify([Order, Problem]), /"enum"|"additionalProperties":false/)
   t.notMatch(JSON.stringify(parameters), /example|default/, 'and is offered no fixed key')
@@ -49,6 +49,6 @@ t.test('a client from an unrelated generator type-checks, creates and replays', 
 t.test('BASE_PATH is in every address that the service gives out', async (t) => {
   const shop = await serviceFor(t, { BASE_PATH: '/shop/v1/' })
   t.equal((await shop.create('key')).headers.location, '/shop/v1/orders/1')
-  t.has(await send(shop.url), { status: 302, headers: { location: '/shop/v1/docs' } })
-  t.same((await send(`${shop.url}/openapi.json`)).body, { ...document, servers: [{ url: '/shop/v1' }] })
+  t.hasStrict(await send(shop.url), { status: 302, headers: { location: '/shop/v1/docs' } })
+  t.strictSame((await send(`${shop.url}/openapi.json`)).body, { ...document, servers: [{ url: '/shop/v1' }] })
 })

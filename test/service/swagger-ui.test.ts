@@ -17,26 +17,26 @@ t.test('"Try it out" needs no typing, and gives each new order its own key', nee
 
   const first = await create.execute()
   t.equal(first.status, 201)
-  t.same(await create.execute(), { status: 200, body: first.body }, 'a repeat is a replay')
+  t.strictSame(await create.execute(), { status: 200, body: first.body }, 'a repeat is a replay')
 
   await create.body.fill(JSON.stringify({ ...WIDGET, item: 'Gadget' }))
   const second = await create.execute()
-  t.has(second, { status: 201, body: { item: 'Gadget' } }, 'a changed order is a new one')
-  t.same(await create.execute(), { status: 200, body: second.body })
+  t.hasStrict(second, { status: 201, body: { item: 'Gadget' } }, 'a changed order is a new one')
+  t.strictSame(await create.execute(), { status: 200, body: second.body })
 
   await type(create.field('Idempotency-Key'), first.body.idempotency_key)
-  t.same(await create.execute(), { status: 200, body: first.body }, 'a typed key is left alone')
+  t.strictSame(await create.execute(), { status: 200, body: first.body }, 'a typed key is left alone')
 
   const cancel = await ui.open('cancelOrder')
-  t.has(await cancel.execute(), { status: 200, body: { id: 1, status: 'cancelled' } })
+  t.hasStrict(await cancel.execute(), { status: 200, body: { id: 1, status: 'cancelled' } })
 
   await ui.page.goto(api.url)
   t.equal((await (await ui.open('createOrder')).execute()).status, 201, 'a new visit has a new key')
-  t.same(
+  t.strictSame(
     ui.requested.filter((url) => !url.startsWith(api.url) && !url.startsWith('data:')),
     [],
   )
-  t.same(ui.errors, [])
+  t.strictSame(ui.errors, [])
 })
 
 t.test('it works under BASE_PATH, with a bearer token', needs('chromium'), async (t) => {

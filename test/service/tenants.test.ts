@@ -23,7 +23,7 @@ t.test('behind a gateway', POSTGRES, async (t) => {
     const [ofA, ofB] = await times(2, (index) =>
       [a, b][index].create('key', { ...WIDGET, item: `of ${index}`, reference: 'cart' }),
     )
-    t.same([ofA.status, ofA.body.item, ofB.status, ofB.body.item], [201, 'of 0', 201, 'of 1'])
+    t.strictSame([ofA.status, ofA.body.item, ofB.status, ofB.body.item], [201, 'of 0', 201, 'of 1'])
     for (const query of [
       {},
       { status: 'pending' },
@@ -31,7 +31,7 @@ t.test('behind a gateway', POSTGRES, async (t) => {
       { idempotency_key: 'key' },
       { direction: 'desc' },
     ]) {
-      t.same([(await a.list(query)).body.data, (await b.list(query)).body.data], [[ofA.body], [ofB.body]])
+      t.strictSame([(await a.list(query)).body.data, (await b.list(query)).body.data], [[ofA.body], [ofB.body]])
     }
     t.equal(verdict(await b.get(ofA.body.id)), '404 not-found')
     t.equal((await a.close('cancel', ofA.body.id, 'key')).status, 200)
