@@ -9,8 +9,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 
 const DEBIAN_POSTGRES = '/usr/lib/postgresql'
 
+/** PATH comes first, so that a run can choose its versions. Debian keeps its servers outside a user's PATH. */
 export function findProgram(name) {
-  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).reverse() : []
+  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort((a, b) => Number(b) - Number(a)) : []
   return [...process.env.PATH.split(delimiter), '/usr/sbin', ...versions.map((v) => join(DEBIAN_POSTGRES, v, 'bin'))]
     .map((folder) => join(folder, name))
     .find(existsSync)
@@ -70,7 +71,7 @@ const KEPT_OUTPUT = 1_000_000
 
 /** Starts a program with nothing in its environment but PATH, HOME and `env`. It never outlives us. */
 export function launch(command, args, { env = {}, killSignal = 'SIGKILL', ...options }: SpawnOptions = {}) {
-  // Through env(1), since tap would otherwise add its loaders to every Node process.
+  // Through env(1), since tap's own runner would otherwise add its loaders to every Node process.
   const variables = Object.entries({ PATH: process.env.PATH, HOME: process.env.HOME, ...env })
   const settings = variables.filter(([, value]) => value !== undefined).map(([name, value]) => `${name}=${value}`)
   const child = spawn('env', ['-i', ...settings, findProgram(command) ?? command, ...args], options)

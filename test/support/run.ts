@@ -1,33 +1,62 @@
-// `npm test`: finds a Postgres, makes the template that each test clones, and runs tap with our arguments.
+// Usage: npm test -- [FILE...] [--grep PATTERN] [--jobs N] [--reporter tap] [--fail-skip]
+// Each file runs in a process of its own. tap's own runner is not used, since it triples the time that one takes to start.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { PostgreSqlContainer } from '@testcontainers/postgresql'
-import { run } from './programs.js'
-import { CLI, ROOT } from './service.js'
-import { createDatabase, sql } from './sql.js'
+import { readdirSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import { parseArgs } from 'node:util'
+import { inParallel } from './http.js'
+import { describeFile, readResults, summarize } from './results.js'
+import { ROOT } from './service.js'
+import { prepareTestServer } from './test-server.js'
 
-const container = process.env.TEST_DATABASE_URL
-  ? undefined
-  : await new PostgreSqlContainer('postgres:17-alpine').start().catch(() => undefined)
-const serverUrl = process.env.TEST_DATABASE_URL || container?.getConnectionUri()
-const template = `orders_test_${process.pid}`
+const FILE_TIMEOUT_S = 600
 
-if (serverUrl)
-  await run(process.execPath, [CLI, 'migrate'], { env: { DATABASE_URL: await createDatabase(serverUrl, template) } })
-else console.log('No TEST_DATABASE_URL and no Docker: using the embedded database, and skipping what needs a server.')
+const { values: options, positionals: named } = parseArgs({
+  allowPositionals: true,
+  options: {
+    slow: { type: 'boolean', default: false },
+    grep: { type: 'string' },
+    // One more than the cores, since the tests spend much of their time waiting.
+    jobs: { type: 'string', default: String(Math.min(availableParallelism() + 1, 8)) },
+    reporter: { type: 'string', default: 'summary' },
+    'fail-skip': { type: 'boolean', default: false },
+  },
+})
+if (!(Number(options.jobs) >= 1)) throw new Error('--jobs must be a number, 1 or more')
 
-const env = { ...process.env, TEST_DATABASE_URL: serverUrl ?? '', TEST_TEMPLATE: template }
-const [code] = await once(
-  spawn(`${ROOT}node_modules/.bin/tap`, process.argv.slice(2), { env, stdio: 'inherit' }),
-  'exit',
-)
+const suite = readdirSync(`${ROOT}test`, { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.test.ts') && file.endsWith('.slow.test.ts') === options.slow)
+  .map((file) => join('test', file))
+  .sort()
+const files = named.length > 0 ? named : suite
 
-if (serverUrl) {
-  for (const { datname } of await sql(serverUrl, 'SELECT datname FROM pg_database WHERE datname ~ $1', [
-    `^${template}(_|$)`,
-  ])) {
-    await sql(serverUrl, `DROP DATABASE ${datname} WITH (FORCE)`)
-  }
+const server = await prepareTestServer()
+console.log(`Database: ${server.description}\n`)
+
+async function runFile(file) {
+  const started = performance.now()
+  const child = spawn(process.execPath, ['--import=tsx', file], {
+    cwd: ROOT,
+    env: { ...process.env, ...server.env, TAP_TIMEOUT: String(FILE_TIMEOUT_S), TAP_GREP: options.grep },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    timeout: (FILE_TIMEOUT_S + 10) * 1000,
+  })
+  const output = { stdout: '', stderr: '' }
+  for (const name in output) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text))
+  const [code, signal] = await once(child, 'close')
+
+  const tests = readResults(file, { ...output, ending: code ?? signal })
+  if (options.reporter === 'tap') console.log(output.stdout + output.stderr)
+  console.log(describeFile(file, tests, (performance.now() - started) / 1000))
+  return tests
 }
-await container?.stop()
-process.exitCode = code ?? 1
+
+const tests = []
+await inParallel(files.length, Number(options.jobs), async (index) => tests.push(...(await runFile(files[index]))))
+await server.stop()
+
+console.log(summarize(tests))
+const isBad = ({ outcome }) => outcome === 'failed' || (outcome === 'skipped' && options['fail-skip'])
+process.exitCode = tests.length === 0 || tests.some(isBad) ? 1 : 0
