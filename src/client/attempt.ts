@@ -24,17 +24,15 @@ export async function attempt<Body>(
   send: typeof fetch,
   { url, init, isAnswer, signal }: Exchange<Body>,
   timeoutMs: number,
-  isRetry: boolean,
 ): Promise<Success<Body> | Failure> {
   const controller = new AbortController()
   const stop = (): void => controller.abort()
   const timer = setTimeout(stop, timeoutMs)
   signal?.addEventListener('abort', stop)
   try {
-    // A followed redirect would turn a POST into a GET. 'error' spares fetch a copy of the request,
-    // which costs a tenth of the call, and 'manual' lets the retry say what went wrong.
-    const redirect = isRetry ? 'manual' : 'error'
-    const response = await send(url, { ...init, redirect, signal: controller.signal })
+    // A followed redirect would turn a POST into a GET. 'error' would refuse it too, but with that, Node 20's
+    // fetch forgets its signal at the next garbage collection, and a body that stalls is awaited for ever.
+    const response = await send(url, { ...init, redirect: 'manual', signal: controller.signal })
     const body = parseObject(await response.text())
     if (response.ok && isAnswer(body)) return { body: body as Body, response }
     if (!response.ok && isProblem(body)) return { code: body.code, message: body.detail, response, problem: body }

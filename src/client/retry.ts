@@ -28,9 +28,14 @@ export function withDefaults({
   return { fetch: send ?? ((url, init) => fetch(url, init)), attempts, timeout, backoff }
 }
 
-/** A redirect or a 4xx says that this attempt stored nothing, unless it is a 409 that may be `conflict`. */
+/** A proxy stopped waiting, perhaps after it had passed the request on. */
+const TIMED_OUT = [408, 499]
+/** The request was turned away unread: too early in a TLS handshake, or by a rate limit. */
+const TRY_AGAIN = [425, 429]
+
+/** A redirect or a 4xx says that this attempt stored nothing, unless it is a timeout or a 409 that may be `conflict`. */
 function leavesOutcomeUnknown({ code, response }: Failure): boolean {
-  if (!response || response.status < 300 || response.status >= 500) return true
+  if (!response || response.status < 300 || response.status >= 500 || TIMED_OUT.includes(response.status)) return true
   return code === 'conflict' || (response.status === 409 && code === 'unexpected-response')
 }
 
@@ -46,13 +51,14 @@ export async function sendWithRetries<Body>(
 
   for (let tries = 1; ; tries++) {
     if (signal?.aborted) throw new OrdersError(aborted(signal), key, outcomeUnknown)
-    const result = await attempt(send, exchange, timeout, tries > 1)
+    const result = await attempt(send, exchange, timeout)
     if ('body' in result) return result
 
     const unknown = leavesOutcomeUnknown(result)
     outcomeUnknown ||= unknown && key !== undefined
     const retryAfter = retryAfterMs(result.response)
-    const retryable = (unknown || result.response?.status === 429) && retryAfter <= LONGEST_RETRY_AFTER_MS
+    const retryable =
+      (unknown || TRY_AGAIN.includes(result.response?.status ?? 0)) && retryAfter <= LONGEST_RETRY_AFTER_MS
     if (!retryable || tries >= attempts) throw new OrdersError(result, key, outcomeUnknown)
     await pause(
       retryAfter + Math.min(backoff * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2),

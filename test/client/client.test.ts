@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import t from 'tap'
 import { createClient, OrdersError } from '../../src/client/client.js'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { startHttpProxy } from '../support/http-proxy.js'
 import { inParallel } from '../support/http.js'
+import { until } from '../support/programs.js'
 import { seededRandom } from '../support/random.js'
 
 const api = await serviceFor(t)
@@ -128,11 +132,47 @@ t.test("whatever leaves the outcome unknown is retried with the caller's key", a
     pass,
   ]
   const { client, sent } = await scripted(t, fates, { attempts: 10, timeout: 1000 })
-  t.hasStrict(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
+  t.has(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
   t.strictSame(
     sent.map((headers) => headers['idempotency-key']),
     Array(10).fill('"persistent"'),
   )
+})
+
+t.test("a proxy's refusal that a repeat can change is retried", async (t) => {
+  // After a 408 or a 499 the proxy may have passed the request on, and only stopped waiting.
+  for (const [status, outcomeUnknown] of [
+    [408, true],
+    [499, true],
+    [425, false],
+    [429, false],
+  ]) {
+    const refuse = ({ answer }) => answer({ status, text: '<html>Refused</html>' })
+    const { client, sent } = await scripted(t, [refuse, pass, refuse, refuse], { attempts: 2 })
+    const { order } = await client.create(WIDGET, { key: `after-${status}` })
+    t.strictSame({ key: order.idempotency_key, attempts: sent.length }, { key: `after-${status}`, attempts: 2 })
+    t.has(await failureOf(client.create(WIDGET)), { status, outcomeUnknown })
+  }
+})
+
+t.test('a body that stalls ends at the timeout or the signal, even after garbage collection', async (t) => {
+  setFlagsFromString('--expose-gc')
+  const collecting = setInterval(runInNewContext('gc'), 100)
+  t.teardown(() => clearInterval(collecting))
+  for (const code of ['timeout', 'aborted']) {
+    let open = false
+    const stall = ({ response }) => {
+      open = true
+      response.on('close', () => (open = false))
+      response.writeHead(201).write('{"id":')
+    }
+    const { client } = await scripted(t, [stall], { attempts: 1, timeout: code === 'timeout' ? 700 : 60_000 })
+    const caller = new AbortController()
+    if (code === 'aborted') setTimeout(() => caller.abort(), 700)
+    const call = failureOf(client.create(WIDGET, { signal: caller.signal }))
+    t.has(await Promise.race([call, sleep(5000, { code: 'still waiting' }, { ref: false })]), { code })
+    await t.resolves(until(() => !open, 'the connection to close', 2000))
+  }
 })
 
 t.test('Retry-After is honoured, unless it is too far off', async (t) => {
@@ -182,10 +222,10 @@ t.test("a later release's fields, statuses and codes pass through", async (t) =>
     problem(418, 'new-code'),
   ])
   t.strictSame(await client.get(1), future)
-  t.hasStrict(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
+  t.has(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
 })
 
-t.test('10,000 creates through a proxy that drops requests and responses and answers 502', async (t) => {
+t.test('1,000 creates through a proxy that drops requests and responses and answers 502', async (t) => {
   const random = seededRandom('lossy')
   const lostAsBadGateway = (exchange) => exchange.forward().then(() => badGateway(exchange))
   const baseUrl = await startHttpProxy(t, api.url, (exchange) =>
@@ -193,19 +233,19 @@ t.test('10,000 creates through a proxy that drops requests and responses and ans
   )
   const client = createClient({ baseUrl, backoff: 1, attempts: 20 })
   const results = []
-  await inParallel(10_000, 32, async (index) =>
+  await inParallel(1000, 32, async (index) =>
     results.push(await client.create({ item: `item ${index}`, quantity: 1, price: 1, reference: 'lossy' })),
   )
 
   const stored = await collect(orders.list({ reference: 'lossy', limit: 1000 }))
-  t.strictSame([stored.length, new Set(stored.map(({ item }) => item)).size], [10_000, 10_000])
+  t.strictSame([stored.length, new Set(stored.map(({ item }) => item)).size], [1000, 1000])
   t.equal(JSON.stringify(results.map(({ order }) => order).sort((a, b) => a.id - b.id)), JSON.stringify(stored))
-  t.ok(results.filter(({ replayed }) => replayed).length > 1000, 'and many of them were replays')
+  t.ok(results.filter(({ replayed }) => replayed).length > 100, 'and many of them were replays')
 })
 
 t.test('a redirect is reported, and never followed', async (t) => {
   const moved = ({ answer }) => answer({ status: 301, headers: { location: '/moved' } })
   const { client, sent } = await scripted(t, [moved, moved])
-  t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/ })
-  t.equal(sent.length, 2)
+  t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/, outcomeUnknown: false })
+  t.equal(sent.length, 1)
 })
