@@ -43,7 +43,7 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
   const running = new BusyMap<Promise<Committed<Result>>>()
 
   return async (write) => {
-    const waitUntil = waitLimit(write.deadline)
+    const waitUntil = Math.min(deadlineIn(KEY_WAIT_MS), write.deadline)
     let hasWaited = false
 
     // 1. If this process is already writing the key, wait for that write.
@@ -55,7 +55,8 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
 
     // 2. Write. If another process wins the key meanwhile, our commit fails with 23505, and the next try finds theirs.
     const writing = retry((isRetry) => store.findOrWrite(write, hasWaited || isRetry), {
-      isContention: (error) => isUniqueViolation(error, store.keyConstraints) || isLockTimeout(error) || isHeld(error),
+      isContention: (error) =>
+        isUniqueViolation(error, store.keyConstraints) || isLockTimeout(error) || error instanceof KeyHeld,
       waitUntil,
       deadline: write.deadline,
     })
@@ -67,10 +68,6 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
     }
   }
 }
-
-export const waitLimit = (deadline: number): number => Math.min(deadlineIn(KEY_WAIT_MS), deadline)
-
-export const isHeld = (error: unknown): boolean => error instanceof KeyHeld
 
 /** If the other write fails for a reason of its own, its key is still free, and this gives `undefined`. */
 function waitFor<Value>(other: Promise<Value>, waitUntil: number): Promise<Value | undefined> {
@@ -93,7 +90,7 @@ interface RetryRule {
 let pausedTries = 0
 
 /** Repeats a try that Postgres has rolled back. It holds no connection between tries, so waiting starves nobody. */
-export async function retry<Value>(attempt: (isRetry: boolean) => Promise<Value>, rule: RetryRule): Promise<Value> {
+async function retry<Value>(attempt: (isRetry: boolean) => Promise<Value>, rule: RetryRule): Promise<Value> {
   for (let failures = 0; ; failures++) {
     try {
       return await attempt(failures > 0)

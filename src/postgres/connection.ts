@@ -11,6 +11,14 @@ export const deadlineIn = (milliseconds: number): number => performance.now() + 
 
 export const timeLeft = (deadline: number): number => deadline - performance.now()
 
+/** Stops waiting for `work` at `deadline`. */
+export function byDeadline<Result>(work: Promise<Result>, deadline: number): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(deadlinePassed()), timeLeft(deadline))
+    void work.then(resolve, reject).then(() => clearTimeout(timer))
+  })
+}
+
 /** A connection on loan. Once the loan ends, every query is refused, so that none can run after the rollback. */
 export interface Connection {
   query: <Row extends QueryResultRow>(sql: string | QueryConfig, values?: unknown[]) => Promise<QueryResult<Row>>

@@ -1,0 +1,38 @@
+import { hash } from 'node:crypto'
+import { stringify } from 'safe-stable-stringify'
+import { misuse } from './options.js'
+
+export const DEEPEST_NESTING = 100
+
+export class NestedTooDeeply extends TypeError {
+  constructor() {
+    super(`idempotency: the input is circular, or nested over ${DEEPEST_NESTING} levels deep`)
+  }
+}
+
+export const digest = (text: string | Uint8Array): string => hash('sha256', text, 'base64url')
+
+export function isPlainObject(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null
+  return prototype?.constructor === undefined || prototype.constructor === Object
+}
+
+/** The value as JSON in which the order of an object's fields makes no difference. Stored digests depend on this form. */
+export const canonical = (value: unknown): string => stringify(asData(value, DEEPEST_NESTING)) ?? 'null'
+
+/** JSON shows a Map or a stream as `{}`, so two different inputs would pass for one. This spells them out, or throws. */
+function asData(value: unknown, levels: number): unknown {
+  if (typeof value !== 'object' || value === null) return value
+  if (levels === 0) throw new NestedTooDeeply()
+  if (Array.isArray(value)) return value.map((child) => asData(child, levels - 1))
+
+  if (!isPlainObject(value)) {
+    if (value instanceof Uint8Array) return { bytes: digest(value) }
+    if ('toJSON' in value && typeof value.toJSON === 'function') return (value as Date).toJSON()
+    if (Symbol.iterator in value) return asData([...(value as Iterable<unknown>)], levels)
+    if (Symbol.asyncIterator in value || Object.keys(value).length === 0) {
+      throw misuse(`the input cannot be fingerprinted, because it holds a ${value.constructor.name}: read that first`)
+    }
+  }
+  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, asData(child, levels - 1)]))
+}

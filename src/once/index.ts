@@ -1,0 +1,81 @@
+import type { Pool } from 'pg'
+import { deadlineIn } from '../postgres/connection.js'
+import { canonical, digest } from './digest.js'
+import { KeyReused } from './errors.js'
+import { keyTableOf } from './key-table.js'
+import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.js'
+import type { Transaction } from './transaction.js'
+
+export { migration, prune } from './key-table-sql.js'
+export { TransactionalPool } from './pool.js'
+export type { Isolation } from './options.js'
+export type { Transaction }
+
+export interface OnceOptions extends TransactionOptions {
+  /** Whose key it is: a tenant, an account or a producer. */
+  scope: string
+  /** What the function does. Keys are stored under it, so renaming it forgets them. */
+  operation: string
+  key: string
+  /** If given, the key's return with other input is an error. */
+  input?: unknown
+}
+
+/** A value after `JSON.stringify` and `JSON.parse`, which turn a Date into a string. */
+export type AsJson<Value> = Value extends { toJSON: () => infer Json }
+  ? Json
+  : Value extends object
+    ? { [Name in keyof Value]: AsJson<Value[Name]> }
+    : Value
+
+export interface OnceResult<Value> {
+  value: AsJson<Value>
+  /** An earlier call with this key committed `value`. */
+  replayed: boolean
+}
+
+/**
+ * Commits the function's writes and its result together, at most once for each scope, operation and key.
+ *
+ * It rejects with the function's own error, or with one whose `code` is `idempotency-key-reused`, `conflict` or
+ * `unavailable`. After the last two the outcome is unknown, so call it again with the same key.
+ */
+export async function once<Value>(
+  pool: Pool,
+  options: OnceOptions,
+  work: (tx: Transaction) => Value | Promise<Value>,
+): Promise<OnceResult<Value>> {
+  if (typeof pool?.connect !== 'function' || !pool.options || typeof work !== 'function') {
+    throw misuse('once takes a pg.Pool, its options and a function')
+  }
+  const scope = requireName('scope', options.scope)
+  const operation = requireName('operation', options.operation)
+  const key = requireName('key', options.key)
+  if (PLACEHOLDER.test(key)) throw misuse(`the key "${key}" looks like a variable that was never filled in`)
+  const input = digest(canonical(options.input))
+
+  const { result, replayed } = await keyTableOf(pool)({
+    identity: `${scope}\0${operation}\0${key}`,
+    address: { scope, operation, pathDigest: '', key },
+    deadline: deadlineIn(checkTransactionOptions(options)),
+    isolation: options.isolation,
+    run: async (transaction) => {
+      const value = await transaction.enter(() => work(transaction.tx))
+      return { input, status: 200, headers: {}, body: toJson(value) }
+    },
+  })
+  if (result.input !== input) throw new KeyReused()
+  return { value: (result.body === '' ? undefined : JSON.parse(String(result.body))) as AsJson<Value>, replayed }
+}
+
+/** A function that returns nothing is saved as the empty string. */
+function toJson(value: unknown): string {
+  if (value === undefined) return ''
+  try {
+    const text = JSON.stringify(value) as string | undefined
+    if (text === undefined) throw new TypeError(`it is a ${typeof value}`)
+    return text
+  } catch (error) {
+    throw misuse(`the function's result is not JSON, so nothing committed: ${(error as Error).message}`)
+  }
+}

@@ -1,0 +1,129 @@
+import type { Pool } from 'pg'
+import { DATABASE_TIMEOUT_MS, deadlineIn, type Connection } from '../postgres/connection.js'
+import { isAbortedTransaction } from '../postgres/errors.js'
+import { literal, read, readSql, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
+import type { Isolation } from './options.js'
+
+/** The SQL that creates or upgrades the key table and its routines. It is safe to run at every start. */
+export const migration: string = readSql('writes') + readSql('key-table')
+
+export const KEY_CONSTRAINTS = ['idempotency_keys_pkey', 'idempotency_keys_identity']
+
+/** What names a row of the key table. */
+export interface Address {
+  scope: string
+  operation: string
+  pathDigest: string
+  key: string
+  identityDigest?: string
+}
+
+export interface Saved {
+  /** The digest of the first request's input. */
+  input: string
+  status: number
+  headers: Record<string, string | string[]>
+  body: string | Buffer
+}
+
+export interface Claim {
+  keys: { saved: Saved | undefined; isLocked: boolean }[]
+  isolation: Isolation
+  /** The settings under which the keys were read, and so must be saved. */
+  role: string
+  searchPath: string
+}
+
+const UNSTORABLE = /[\0\p{Surrogate}]/u
+
+function parseSaved(text: string): (Saved | undefined)[] {
+  return (JSON.parse(text) as ((Saved & { bytes: string | null }) | null)[]).map((row) => {
+    if (!row) return undefined
+    const { input, status, headers, body, bytes } = row
+    return { input, status, headers, body: bytes === null ? body : Buffer.from(bytes, 'base64') }
+  })
+}
+
+export async function findKeys(pool: Pool, addresses: Address[]): Promise<(Saved | undefined)[]> {
+  const [{ saved }] = (await read(pool, deadlineIn(DATABASE_TIMEOUT_MS), (connection) =>
+    run(connection, 'CALL find_idempotency_keys($1, $2, NULL)', [
+      JSON.stringify(addresses),
+      connection.millisecondsLeft(),
+    ]),
+  )) as [{ saved: string }]
+  return parseSaved(saved)
+}
+
+/** Opens a transaction, and in it locks and reads each key. */
+export async function beginAndClaim(
+  pool: Pool,
+  connection: Connection,
+  addresses: Address[],
+  { isolation, lockWaitMs }: { isolation?: Isolation; lockWaitMs?: number },
+): Promise<Claim> {
+  const [row] = (await run(
+    connection,
+    `BEGIN ${isolation ? `ISOLATION LEVEL ${isolation}` : ''}; ${serverTimeouts(connection)}
+     ${lockWaitMs ? `SET LOCAL lock_timeout = ${lockWaitMs};` : ''}
+     CALL claim_idempotency_keys(${literal(JSON.stringify(addresses))}, ${slotOwner(pool)}, ${pool.options.max},
+       NULL, NULL, NULL, NULL, NULL)`,
+  )) as [{ locked: string; saved: string; isolation: Isolation; role: string; search_path: string }]
+  const locks = JSON.parse(row.locked) as boolean[]
+  const keys = parseSaved(row.saved).map((saved, index) => ({ saved, isLocked: locks[index] === true }))
+  return { keys, isolation: row.isolation, role: row.role, searchPath: row.search_path }
+}
+
+export async function saveAndCommit(
+  connection: Connection,
+  { role, searchPath }: Claim,
+  results: { address: Address; saved: Saved }[],
+): Promise<void> {
+  const rows = results.map(({ address, saved: { input, status, headers, body } }) => ({
+    ...address,
+    input,
+    status,
+    headers: JSON.stringify(headers),
+    ...(typeof body === 'string' && !UNSTORABLE.test(body)
+      ? { body }
+      : { body: '', bytes: Buffer.from(body).toString('base64') }),
+  }))
+  try {
+    // The function may have changed its role or search path. Its deferred triggers run under those, and then both go
+    // back, for the whole session, so that this key and later ones are saved in the table that they are looked up in.
+    // In a transaction that has failed the first statement fails too, so the COMMIT is never silently a ROLLBACK.
+    await connection.query(
+      `SET CONSTRAINTS ALL IMMEDIATE; SET ROLE ${literal(role)};
+       SELECT pg_catalog.set_config('search_path', ${literal(searchPath)}, false);
+       CALL save_idempotency_keys(${literal(JSON.stringify(rows))}); COMMIT`,
+    )
+  } catch (cause) {
+    if (!isAbortedTransaction(cause)) throw cause
+    throw new Error('The handler went on after an SQL error, so nothing committed. Use a savepoint.', { cause })
+  }
+}
+
+const PRUNE_PAGES = 1000
+const PRUNE_ROWS = 1000
+
+/**
+ * Deletes the keys saved before `before`, and returns how many. A retry with a deleted key runs again.
+ *
+ * It walks the table's pages in short steps, which suits any `statement_timeout` and needs no index on the time.
+ */
+export async function prune(pool: Pool, before: Date): Promise<number> {
+  const time = before.toISOString()
+  const { rows } = await pool.query<{ pages: string }>(
+    "SELECT pg_relation_size('idempotency_keys') / current_setting('block_size')::int AS pages",
+  )
+  let deleted = 0
+  for (let page = 0; page < Number(rows[0]?.pages);) {
+    const { rowCount } = await pool.query(
+      `DELETE FROM idempotency_keys WHERE created_at < $1 AND ctid = ANY (ARRAY(
+         SELECT ctid FROM idempotency_keys WHERE ctid >= $2 AND ctid < $3 AND created_at < $1 LIMIT ${PRUNE_ROWS}))`,
+      [time, `(${page},0)`, `(${page + PRUNE_PAGES},0)`],
+    )
+    deleted += rowCount ?? 0
+    if (!rowCount) page += PRUNE_PAGES
+  }
+  return deleted
+}

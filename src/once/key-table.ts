@@ -1,0 +1,125 @@
+// The store for any function: its key is a row of `idempotency_keys`, inserted in the function's own transaction.
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { Pool } from 'pg'
+import { BatchQueue } from '../postgres/batch-queue.js'
+import { byDeadline, withConnection, type Connection } from '../postgres/connection.js'
+import { DatabaseUnavailable } from '../postgres/errors.js'
+import { KeyHeld } from './errors.js'
+import { beginAndClaim, findKeys, KEY_CONSTRAINTS, saveAndCommit, type Address, type Saved } from './key-table-sql.js'
+import { oncePerKey, type Committed, type KeyedWrite, type Store } from './once.js'
+import type { Isolation } from './options.js'
+import { outsideTransaction } from './pool.js'
+import { LentTransaction } from './transaction.js'
+
+const LARGEST_LOOKUP = 64
+
+export interface Call extends KeyedWrite {
+  /** Without one, the function runs in a transaction and no key is stored. */
+  address: Address | undefined
+  isolation: Isolation | undefined
+  /** The user's function. It gives what to save, or throws to roll back. */
+  run: (transaction: LentTransaction<Saved>) => Promise<Saved>
+  /** The latest run of that function. */
+  transaction?: LentTransaction<Saved>
+}
+
+export type KeyTable = (call: Call) => Promise<Committed<Saved>>
+
+const keyTables = new WeakMap<Pool, KeyTable>()
+
+export const keyTableOf = (pool: Pool): KeyTable =>
+  keyTables.get(pool) ?? keyTables.set(pool, keyTable(pool)).get(pool)!
+
+/** Each call gets a transaction of its own, which opens at its function's first query. */
+function keyTable(pool: Pool): KeyTable {
+  // Lookups only read, so concurrent calls can share a round trip whatever their operation.
+  const lookups = new BatchQueue<Call, Saved | undefined>({
+    run: ({ items }) => findKeys(pool, addressesOf(items)),
+    largest: LARGEST_LOOKUP,
+    mostInFlight: 2,
+    parts: 2,
+    timeoutMs: 0,
+  })
+  const lookUp = async (call: Call): Promise<Saved | undefined> =>
+    call.address && byDeadline(lookups.add(call), call.deadline)
+
+  return overStore(pool, async (call) => {
+    const earlier = await lookUp(call)
+    if (earlier) return { result: earlier, replayed: true }
+    // Prisma merges the reads that start in one tick, which would put one call's read in another's transaction.
+    await nextTurn()
+
+    // A function that found its key held is still waiting at its first query, and need not start again.
+    if (!call.transaction?.isWaiting) call.transaction = new LentTransaction(pool, call.run)
+    try {
+      await byDeadline(call.transaction.runUntilFirstQuery(), call.deadline)
+      const [committed] = await withConnection(pool, call.deadline, (connection) => transact(pool, connection, [call]))
+      if (!committed) throw new KeyHeld()
+      return committed
+    } catch (error) {
+      if (error instanceof KeyHeld || error instanceof DatabaseUnavailable) throw error
+      // The function may have failed only because a twin committed first: say, on finding the balance spent.
+      const winner = await lookUp(call)
+      if (winner) return { result: winner, replayed: true }
+      throw error
+    }
+  })
+}
+
+/**
+ * One transaction: lock the keys, run the function of each key that is new, save the keys, commit.
+ * A call whose key another transaction has locked gets `undefined`.
+ */
+export async function transact(
+  pool: Pool,
+  connection: Connection,
+  calls: Call[],
+  lockWaitMs?: number,
+): Promise<(Committed<Saved> | undefined)[]> {
+  const claim = await beginAndClaim(pool, connection, addressesOf(calls), {
+    isolation: calls[0]?.isolation,
+    lockWaitMs,
+  })
+  const outcomes: (Committed<Saved> | undefined)[] = []
+  const opened: LentTransaction<Saved>[] = []
+  const results: { address: Address; saved: Saved }[] = []
+
+  try {
+    for (const { address, transaction } of calls) {
+      const key = address && claim.keys.shift()
+      if (key?.saved) outcomes.push({ result: key.saved, replayed: true })
+      else if (key?.isLocked === false || !transaction) outcomes.push(undefined)
+      else {
+        opened.push(transaction)
+        const saved = await transaction.runOn(connection, claim.isolation)
+        outcomes.push({ result: saved, replayed: false })
+        if (address) results.push({ address, saved })
+      }
+    }
+    // If a twin has committed since the claim, the key's insert fails with 23505, and the function's writes go with it.
+    await (opened.length > 0 ? saveAndCommit(connection, claim, results) : connection.query('ROLLBACK'))
+  } catch (error) {
+    for (const transaction of opened) transaction.giveUp(error)
+    throw error
+  }
+  for (const transaction of opened) transaction.markCommitted()
+  return outcomes
+}
+
+/** Puts `oncePerKey` over a way to run calls, and makes sure that no function outlives its call with a live `tx`. */
+export function overStore(pool: Pool, findOrWrite: Store<Call, Saved>['findOrWrite']): KeyTable {
+  const once = oncePerKey<Call, Saved>({ keyConstraints: KEY_CONSTRAINTS, findOrWrite })
+  return (call) =>
+    outsideTransaction(pool, async () => {
+      try {
+        const committed = await once(call)
+        if (committed.replayed) call.transaction?.giveUp(new Error('Another request has committed this key.'))
+        return committed
+      } catch (error) {
+        call.transaction?.giveUp(error)
+        throw error
+      }
+    })
+}
+
+const addressesOf = (calls: Call[]): Address[] => calls.flatMap(({ address }) => address ?? [])

@@ -1,0 +1,163 @@
+import type { QueryResult } from 'pg'
+import type { Connection } from '../postgres/connection.js'
+import type { LentClient } from './lent-client.js'
+import { ISOLATIONS } from './options.js'
+import type { LentTransaction } from './transaction.js'
+import type { Statement } from './transaction-control.js'
+
+interface Savepoint {
+  name: string | undefined
+  owner: LentClient
+  /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
+  workers: Set<LentClient>
+  /** Present while this stands for an open inner transaction. It lets the next in line begin. */
+  end?: () => void
+}
+
+const emptyResult = (command: string): QueryResult => ({ command, rowCount: null, oid: 0, rows: [], fields: [] })
+
+/**
+ * Turns the transactions that lent clients open into savepoints. Each client believes that it has a connection to
+ * itself, so this also watches for a rollback that would undo another's work, and then fails the whole transaction.
+ */
+export class Savepoints {
+  readonly #transaction: LentTransaction
+  readonly #stack: Savepoint[] = []
+  /** The line of inner transactions whose current one is just now being opened. */
+  #opening: { last: Promise<void> } | undefined
+  #opened = 0
+
+  constructor(transaction: LentTransaction) {
+    this.#transaction = transaction
+  }
+
+  work<Result>(client: LentClient, sql: string, step: (connection: Connection) => Promise<Result>): Promise<Result> {
+    return this.#transaction.inTurn(sql, (connection) => {
+      this.#stack.at(-1)?.workers.add(client)
+      return step(connection)
+    })
+  }
+
+  async control(client: LentClient, statement: Statement): Promise<QueryResult> {
+    const { sql, kind } = statement
+    if (kind === 'other') return this.work(client, sql, (connection) => connection.query(sql))
+    if (kind === 'unsupported') throw this.#fail(`"${sql}" cannot run inside the transaction that saves the key.`)
+    if (kind === 'begin' || kind === 'setTransaction') return this.#begin(client, statement)
+    return this.#transaction.inTurn(sql, (connection) =>
+      kind === 'commit' || kind === 'rollback'
+        ? this.#end(client, kind, connection)
+        : this.#follow(client, statement, connection),
+    )
+  }
+
+  requireAllEnded(): void {
+    if (this.#stack.some(({ end }) => end)) this.#fail('An inner transaction was left open, so nothing committed.')
+  }
+
+  async #begin(client: LentClient, { kind, isolation, isReadOnly }: Statement): Promise<QueryResult> {
+    // As in Postgres, a second BEGIN on one client changes nothing.
+    if (kind === 'begin' && this.#innerTransactionOf(client) < 0) await this.#open(client)
+    return this.#transaction.inTurn('', async (connection) => {
+      const actual = this.#transaction.isolation
+      if (isolation && actual && ISOLATIONS.indexOf(isolation) > ISOLATIONS.indexOf(actual)) {
+        throw this.#fail(`An inner transaction asks for ${isolation}, inside ${actual}. Set isolation: '${isolation}'.`)
+      }
+      if (isReadOnly) await connection.query('SET TRANSACTION READ ONLY')
+      return emptyResult(kind === 'begin' ? 'BEGIN' : 'SET')
+    })
+  }
+
+  /**
+   * Inner transactions that begin together, as under `Promise.all`, take turns. One that begins later may be running
+   * inside the open one, where waiting for that to end would deadlock, so it nests.
+   */
+  async #open(owner: LentClient): Promise<void> {
+    const line = this.#opening ?? { last: Promise.resolve() }
+    const turn = line.last
+    let end!: () => void
+    line.last = new Promise((resolve) => (end = resolve))
+    if (this.#opening) await turn
+
+    this.#opening = line
+    const name = `idempotency_${++this.#opened}`
+    try {
+      await this.#transaction.inTurn('', async (connection) => {
+        await connection.query(`SAVEPOINT ${name}`)
+        this.#stack.push({ name, owner, workers: new Set(), end })
+      })
+    } catch (error) {
+      end()
+      throw error
+    } finally {
+      if (this.#opening === line) this.#opening = undefined
+    }
+  }
+
+  async #end(client: LentClient, kind: 'commit' | 'rollback', connection: Connection): Promise<QueryResult> {
+    const index = this.#innerTransactionOf(client)
+    const savepoint = this.#stack[index]
+    if (!savepoint) {
+      if (client.isPooled) return emptyResult(kind.toUpperCase())
+      throw this.#fail('The plugin ends the transaction, as once() does. Return to commit, or throw to roll back.')
+    }
+
+    if (kind === 'rollback') {
+      this.#rollBackTo(index, client)
+      await connection.query(`ROLLBACK TO ${savepoint.name}`)
+    }
+    // Releasing it would also release any later inner transaction that is still open.
+    if (!this.#stack.slice(index + 1).some(({ end }) => end)) {
+      await connection.query(`RELEASE ${savepoint.name}`)
+      this.#release(index)
+    }
+    savepoint.end?.()
+    savepoint.end = undefined
+    return emptyResult(kind.toUpperCase())
+  }
+
+  /** Keeps track of a savepoint that the client handles itself, as ORMs do for nested transactions. */
+  async #follow(
+    client: LentClient,
+    { sql, kind, savepoint: name }: Statement,
+    connection: Connection,
+  ): Promise<QueryResult> {
+    const index = this.#stack.findLastIndex((savepoint) => savepoint.name === name)
+    if (kind === 'rollbackTo' && index >= 0) this.#rollBackTo(index, client)
+    const result = await connection.query(sql)
+    if (kind === 'savepoint') this.#stack.push({ name, owner: client, workers: new Set() })
+    if (kind === 'release' && index >= 0) this.#release(index)
+    return result
+  }
+
+  #rollBackTo(index: number, client: LentClient): void {
+    const isAnothers = ({ owner, end, workers }: Savepoint): boolean =>
+      (end && owner !== client) || [...workers].some((worker) => worker !== client)
+    if (this.#stack.slice(index).some(isAnothers)) {
+      throw this.#fail(
+        'An inner transaction rolled back over a query that was not part of it, so nothing committed. ' +
+          "While one is open, query only through that transaction's own handle.",
+      )
+    }
+    this.#stack.length = index + 1
+    this.#stack[index]?.workers.clear()
+  }
+
+  #release(index: number): void {
+    const released = this.#stack.splice(index)
+    if (released.slice(1).some(({ end }) => end)) this.#fail('A savepoint was released over an open inner transaction.')
+    for (const { workers } of released) for (const worker of workers) this.#stack.at(-1)?.workers.add(worker)
+  }
+
+  #innerTransactionOf(client: LentClient): number {
+    return this.#stack.findLastIndex(({ owner, end }) => end && owner === client)
+  }
+
+  #fail(message: string): Error {
+    return this.#transaction.fail(new Error(message))
+  }
+
+  /** Once the transaction has failed, those that wait for their turn must wake, to be refused. */
+  wakeAll(): void {
+    for (const { end } of this.#stack) end?.()
+  }
+}

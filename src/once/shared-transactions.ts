@@ -1,0 +1,73 @@
+// The key table with `batch: true`: concurrent calls run one after another in one transaction.
+import { AsyncResource } from 'node:async_hooks'
+import type { Pool } from 'pg'
+import { BatchQueue } from '../postgres/batch-queue.js'
+import { withConnection, type Connection } from '../postgres/connection.js'
+import { run } from '../postgres/statements.js'
+import { KeyHeld } from './errors.js'
+import type { Saved } from './key-table-sql.js'
+import { overStore, transact, type Call, type KeyTable } from './key-table.js'
+import type { Committed } from './once.js'
+import { LentTransaction } from './transaction.js'
+
+/** Each claim holds one of the server's shared lock slots, of which it has 64 for a connection. */
+const LARGEST_BATCH = 32
+
+/** It may match too much, since the price of that is only that the function runs alone. */
+const CHANGES_A_SETTING = String.raw`(^|;|\*/|--.*\n|\b(begin|then|else)\b)\s*(re)?set\s|set_config`
+
+/** The database's own routines that change a setting count too, as do those that call them. */
+async function sqlThatChangesSettings(connection: Connection): Promise<RegExp> {
+  const routines = await run<{ name: string; source: string }>(
+    connection,
+    `SELECT proname AS name, coalesce(pg_get_function_sqlbody(oid), prosrc) AS source FROM pg_proc
+     WHERE pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)`,
+  )
+  for (let names: string[] = []; ;) {
+    const calls = names.map((name) => String.raw`${name.replace(/\W/g, '.')}"?\s*\(`)
+    const pattern = new RegExp([CHANGES_A_SETTING, ...calls].join('|'), 'i')
+    const matching = routines.filter(({ source }) => pattern.test(source))
+    if (matching.length === names.length) return pattern
+    names = matching.map(({ name }) => name)
+  }
+}
+
+export function batchedKeyTable(pool: Pool, timeoutMs: number): KeyTable {
+  let changesSettings: RegExp | undefined
+  let mustRunAlone = false
+
+  /** A setting lasts until the transaction ends, so the next function would see it. It may name a tenant or a role. */
+  function refuseSettings(sql: string): void {
+    if (!changesSettings?.test(sql)) return
+    mustRunAlone = true
+    throw new Error('This handler changes a setting, so it runs again in a transaction of its own.')
+  }
+
+  const queue = new BatchQueue<Call, Committed<Saved> | undefined>({
+    run: ({ items: calls, deadline, lockWaitMs }) =>
+      withConnection(pool, deadline, async (connection) => {
+        const isShared = calls.length > 1
+        if (isShared) changesSettings ??= await sqlThatChangesSettings(connection)
+        for (const call of calls)
+          call.transaction = new LentTransaction(pool, call.run, isShared ? refuseSettings : undefined)
+        return transact(pool, connection, calls, lockWaitMs)
+      }),
+    largest: LARGEST_BATCH,
+    // A batch spends most of its time waiting for its functions' round trips.
+    mostInFlight: 4,
+    // Straight to single calls, so that another's failure runs a function again only once.
+    parts: LARGEST_BATCH,
+    timeoutMs,
+  })
+
+  return overStore(pool, async (call, alone) => {
+    if (!call.transaction) {
+      // A batch runs in the async context of whichever call sent it, which the other functions must not see.
+      const [context, run] = [new AsyncResource('idempotent-call'), call.run]
+      call.run = (transaction) => context.runInAsyncScope(run, null, transaction)
+    }
+    const committed = await queue.add(call, alone || mustRunAlone)
+    if (!committed) throw new KeyHeld()
+    return committed
+  })
+}
