@@ -2,8 +2,7 @@
 import { parseArgs } from 'node:util'
 import { setFlagsFromString } from 'node:v8'
 import { migrateOnly, serve } from './service/commands.js'
-import { readSettings, SETTINGS_HELP } from './service/settings.js'
-import { version } from './service/version.js'
+import { readSettings, SETTINGS_HELP, version } from './service/settings.js'
 
 const HELP = `Usage: idempotent-orders [command]
 
@@ -19,6 +18,15 @@ Environment (without DATABASE_URL, an embedded database is used):
 ${SETTINGS_HELP}`
 
 const STOP_LIMIT_MS = 14_000
+const LOG_FLUSH_MS = 1000
+
+function fail(error: Error): never {
+  console.error(`idempotent-orders: ${error.message.split('\n')[0]}`)
+  process.exit(1)
+}
+
+/** Leaves the process free to end sooner by itself. */
+const exitWithin = (milliseconds: number): unknown => setTimeout(() => process.exit(0), milliseconds).unref()
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
@@ -41,13 +49,12 @@ async function main(): Promise<void> {
   // Listening from the start, and for good: npm forwards a Ctrl-C that the terminal has already sent.
   const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
   // A silent database must not hold up the exit. Whatever was acknowledged has committed.
-  void signalled.then(() => setTimeout(() => process.exit(0), STOP_LIMIT_MS).unref())
-  const stop = await serve(readSettings(process.env))
+  void signalled.then(() => exitWithin(STOP_LIMIT_MS))
+  const stop = await serve(readSettings(process.env), fail)
   await signalled
   await stop()
+  // Nor must log lines that nobody reads.
+  exitWithin(LOG_FLUSH_MS)
 }
 
-main().catch((error: Error) => {
-  console.error(`idempotent-orders: ${error.message.split('\n')[0]}`)
-  process.exit(1)
-})
+main().catch(fail)

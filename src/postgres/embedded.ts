@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, mkdirSync, mkdtempSync, openSync, rmSync } from 'node:fs'
+import { closeSync, existsSync, fsyncSync, mkdirSync, mkdtempSync, openSync, renameSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
@@ -28,8 +28,34 @@ class DurableFiles extends NodeFS {
 // -F turns fsync off, and fdatasync, the default method, never reaches the hook.
 const DURABLE_START = [...PGlite.defaultStartParams.filter((flag) => flag !== '-F'), '-c', 'wal_sync_method=fsync']
 
+type CrashHandler = (error: Error) => void
+
+/**
+ * Postgres stops when it cannot write its log of commits, as on a full disk. PGlite would then call it again in a loop
+ * that never yields, so `onCrash` must end the process before it returns. The next start recovers every commit.
+ */
+function start(folder: string, onCrash?: CrashHandler): Promise<PGlite> {
+  return PGlite.create({
+    fs: new DurableFiles(folder),
+    startParams: DURABLE_START,
+    onStderr(line) {
+      const reason = /^[^[]*\[\d+\] (?:PANIC|FATAL): +(.*)/.exec(line)?.[1]
+      if (reason) onCrash?.(new Error(`the embedded database has stopped: ${reason}`))
+      return false
+    },
+  })
+}
+
+/** Builds a new database beside `folder` and renames it, so that an interrupted start leaves no half of one there. */
+async function create(folder: string, onCrash?: CrashHandler): Promise<void> {
+  const draft = `${folder}.new`
+  rmSync(draft, { recursive: true, force: true })
+  await (await start(draft, onCrash)).close()
+  renameSync(draft, folder)
+}
+
 /** Runs Postgres in this process, behind a private Unix socket, so that the same `pg` code serves it. */
-export async function openEmbedded(dataDir: string): Promise<Database> {
+export async function openEmbedded(dataDir: string, onCrash?: CrashHandler): Promise<Database> {
   mkdirSync(dataDir, { recursive: true })
   // Two processes on one folder would silently lose rows. The system frees this lock on a crash.
   const lock = openSync(join(dataDir, 'lock'), 'a')
@@ -38,7 +64,9 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
     throw new Error('another process is using it; stop that one, or choose another folder')
   }
 
-  const db = await PGlite.create({ fs: new DurableFiles(join(dataDir, 'postgres')), startParams: DURABLE_START })
+  const folder = join(dataDir, 'postgres')
+  if (!existsSync(folder)) await create(folder, onCrash)
+  const db = await start(folder, onCrash)
   const socketDir = mkdtempSync(join(tmpdir(), 'idempotent-orders-'))
   // The second slot lets the pool reconnect while a dropped connection is still closing.
   const server = new PGLiteSocketServer({ db, path: join(socketDir, '.s.PGSQL.5432'), maxConnections: 2 })

@@ -1,30 +1,35 @@
 import { buildApp } from './app.js'
 import { requireSafeToServe, type Settings } from './settings.js'
-import { connect, type Database } from '../postgres/database.js'
+import { connectTo, tlsAdvice, type Database } from '../postgres/database.js'
 import { migrate, pendingMigrations } from '../postgres/migrations.js'
 
-/** Makes a failure name the setting to look at. */
+/** Makes a failure name the setting to look at, and the fix if one is known. */
+function blame(setting: string, error: unknown): Error {
+  const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
+  const message = [cause.message || cause.code, tlsAdvice(cause)].filter(Boolean).join('. ')
+  return new Error(`${setting}: ${message}`, { cause: error })
+}
+
 async function blaming<Result>(setting: string, step: () => Promise<Result>): Promise<Result> {
   try {
     return await step()
   } catch (error) {
-    const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException
-    throw new Error(`${setting}: ${message || code}`, { cause: error })
+    throw blame(setting, error)
   }
 }
 
-async function openDatabase({ DATABASE_URL, DATABASE_POOL_SIZE, DATA_DIR }: Settings): Promise<Database> {
-  if (DATABASE_URL) return connect({ connectionString: DATABASE_URL, max: DATABASE_POOL_SIZE })
+async function openDatabase(settings: Settings, exit: (error: Error) => never): Promise<Database> {
+  if (settings.DATABASE_URL) return connectTo(settings.DATABASE_URL, settings.DATABASE_POOL_SIZE)
   // Loaded late, so that production never pays for it.
   const { openEmbedded } = await import('../postgres/embedded.js')
-  return openEmbedded(DATA_DIR)
+  return openEmbedded(settings.DATA_DIR, (error) => exit(blame('DATA_DIR', error)))
 }
 
-/** Starts the service, and returns the function that stops it. */
-export async function serve(settings: Settings): Promise<() => Promise<void>> {
+/** Starts the service, and returns the function that stops it. It calls `exit` if it cannot go on. */
+export async function serve(settings: Settings, exit: (error: Error) => never): Promise<() => Promise<void>> {
   requireSafeToServe(settings)
   const source = settings.DATABASE_URL ? 'DATABASE_URL' : 'DATA_DIR'
-  const { pool, close } = await blaming(source, () => openDatabase(settings))
+  const { pool, close } = await blaming(source, () => openDatabase(settings, exit))
   const app = await buildApp(settings, pool)
 
   if (settings.MIGRATE) {
@@ -47,6 +52,6 @@ export async function serve(settings: Settings): Promise<() => Promise<void>> {
 /** Applies the pending migrations, and returns their names. */
 export async function migrateOnly(settings: Settings): Promise<string[]> {
   if (!settings.DATABASE_URL) throw new Error('migrate needs DATABASE_URL')
-  const { pool, close } = await openDatabase(settings)
+  const { pool, close } = connectTo(settings.DATABASE_URL, settings.DATABASE_POOL_SIZE)
   return blaming('DATABASE_URL', () => migrate(pool)).finally(close)
 }

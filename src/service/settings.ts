@@ -1,6 +1,9 @@
+import { createRequire } from 'node:module'
 import { Type, type StaticDecode, type TString, type TTransform } from '@sinclair/typebox'
 import { Value } from '@sinclair/typebox/value'
 import { isLoopback } from './tenants.js'
+
+export const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 
 const matching = (pattern: RegExp, description: string, fallback?: string): TString =>
   Type.String({ pattern: `^(${pattern.source})$`, description, default: fallback })
@@ -37,6 +40,9 @@ export const SETTINGS_HELP: string = Object.entries(Environment.properties)
   .map(([name, rule]) => `  ${name.padEnd(20)}${rule.description}${rule.default ? ` (default: ${rule.default})` : ''}`)
   .join('\n')
 
+// psql takes a list, in either of these places, and tries each host in turn. pg does not.
+const SEVERAL_HOSTS = /^\w+:\/\/[^/?]*,[^/?@]*([/?]|$)|[?&]host=[^&]*,/
+
 const mustBe = (name: keyof Settings): Error => new Error(`${name} must be ${Environment.properties[name].description}`)
 
 /** Throws one line that names the bad setting, and never its value, which may be a secret. */
@@ -48,6 +54,9 @@ export function readSettings(environment: Record<string, string | undefined>): S
   if (error) throw mustBe(error.path.slice(1) as keyof Settings)
   const settings = Value.Decode(Environment, values)
   if (settings.PORT > 65_535) throw mustBe('PORT')
+  if (SEVERAL_HOSTS.test(settings.DATABASE_URL ?? '')) {
+    throw new Error('DATABASE_URL must name one host: use a DNS name or a proxy that follows the primary')
+  }
   if (!settings.CORS_ORIGINS.every((origin) => URL.canParse(origin))) throw mustBe('CORS_ORIGINS')
   return settings
 }
