@@ -90,7 +90,9 @@ export function answerProblem(reply: FastifyReply, problem: Problem, cause: unkn
   const { status, code, retryAfterSeconds } = problem.kind
   // A query string may hold personal data, such as an e-mail address that is used as a reference.
   const line = { request_id: id, method, url: url.split('?', 1)[0], status, code }
-  reply.log[status >= 500 ? 'error' : 'info']({ ...line, err: cause === problem ? undefined : cause }, problem.message)
+  // So may the detail of a 4xx, which can quote the request.
+  if (status < 500) reply.log.info(line, problem.kind.title)
+  else reply.log.error({ ...line, err: cause === problem ? undefined : cause }, problem.message)
   if (retryAfterSeconds) reply.header('retry-after', retryAfterSeconds)
   reply.code(status).type(`${PROBLEM_MEDIA_TYPE}; charset=utf-8`)
   return problem.serialize(id)

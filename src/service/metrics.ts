@@ -2,11 +2,14 @@ import type { FastifyInstance } from 'fastify'
 import type { Pool } from 'pg'
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client'
 import type { OrderMetrics } from '../orders/context.js'
+import type { LogOutput } from './log.js'
 
 const PREFIX = 'idempotent_orders_'
+const OUTCOMES = ['created', 'replayed', 'mismatch', 'conflict']
+const ALERTING_STATUSES = [500, 503]
 
 /** Serves `/metrics`. Labels come from the code, never from a request, so they stay few and private. */
-export function serveMetrics(app: FastifyInstance, pool: Pool): OrderMetrics {
+export function serveMetrics(app: FastifyInstance, pool: Pool, logOutput: LogOutput): OrderMetrics {
   const register = new Registry()
   const registers = [register]
   collectDefaultMetrics({ register })
@@ -30,6 +33,15 @@ export function serveMetrics(app: FastifyInstance, pool: Pool): OrderMetrics {
     buckets: [1, 2, 4, 8, 16, 32, 64, 128, 256],
     registers,
   })
+  const droppedLines: Counter = new Counter({
+    name: `${PREFIX}dropped_log_lines_total`,
+    help: 'Log lines that standard output could not take.',
+    registers,
+    collect() {
+      droppedLines.reset()
+      droppedLines.inc(logOutput.droppedLines)
+    },
+  })
   const watch: OrderMetrics['watch'] = (name, help, read) => {
     const gauge: Gauge = new Gauge({ name: PREFIX + name, help, registers, collect: () => gauge.set(read()) })
   }
@@ -37,6 +49,13 @@ export function serveMetrics(app: FastifyInstance, pool: Pool): OrderMetrics {
   watch('pool_idle_connections', 'Open database connections that are not in use.', () => pool.idleCount)
   watch('pool_waiting', 'Requests that wait for a database connection.', () => pool.waitingCount)
 
+  // Prometheus sees no increase in a series whose first sample is 1, so those that alerts watch start at 0.
+  app.addHook('onRoute', ({ method, url: route, schema }) => {
+    const operation = schema?.operationId
+    if (!operation || (method !== 'GET' && method !== 'POST')) return
+    for (const status of ALERTING_STATUSES) requests.zero({ method, route, status })
+    if (method === 'POST') for (const outcome of OUTCOMES) outcomes.inc({ operation, outcome }, 0)
+  })
   app.addHook('onResponse', (request, reply, done) => {
     const route = request.routeOptions.url ?? 'unmatched'
     requests.observe({ method: request.method, route, status: reply.statusCode }, reply.elapsedTime / 1000)

@@ -37,7 +37,11 @@ function gatewayTenant(headers: IncomingHttpHeaders, secrets: Buffer[]): string 
   return new Problem(UNAUTHORIZED, 'The gateway must set X-Tenant-Id to 1 to 128 printable ASCII characters.')
 }
 
-/** Either sign means a proxy or a rebound DNS name, whose callers must not all share one tenant. */
+/**
+ * Without a gateway secret nobody is authenticated, so only this machine's own callers may be served. An X-Tenant-Id
+ * shows that a gateway is in front, whose tenants would all see each other's orders. A Host that is not local shows
+ * a proxy, or a web page that has pointed its own DNS name at 127.0.0.1.
+ */
 function localTenant(headers: IncomingHttpHeaders, hostname: string): string | Problem {
   if (headers['x-tenant-id'] === undefined && isLoopback(hostname)) return LOCAL_TENANT
   return new Problem(

@@ -1,34 +1,27 @@
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { connect } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { MOST_OPEN_REQUESTS } from '../../src/service/admission.js'
+import { CAPACITY } from '../../src/service/admission.js'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { startDatabaseProxy } from '../support/database-proxy.js'
 import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, send, tally } from '../support/http.js'
+import { send, tally } from '../support/http.js'
 import { until } from '../support/programs.js'
+import { createHead, openSockets } from '../support/sockets.js'
 import { count } from '../support/sql.js'
 
 const OPTIONS = { skip: POSTGRES.skip || (!existsSync('/proc') && 'needs /proc') }
 
-const head = (key, length) =>
-  `POST /orders HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nidempotency-key: ${key}\r\ncontent-length: ${length}\r\n\r\n`
+const MOST_OPEN_REQUESTS = CAPACITY.requests / 2
 
 /** Opens all of the connections first, and then sends on all at once. */
 async function flood(t, url, connections, write) {
-  const sockets = []
-  t.teardown(() => sockets.forEach((socket) => socket.destroy()))
-  await inParallel(connections, 100, async () => {
-    const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {})
-    sockets.push(socket)
-    await once(socket, 'connect')
-  })
+  const sockets = await openSockets(t, url, connections)
   const answers = sockets.map(async (socket, index) => {
     const start = performance.now()
     write(socket, index)
-    const [data] = await once(socket, 'data')
+    const [data] = await once(socket.resume(), 'data')
     return { status: Number(String(data).split(' ')[1]), seconds: (performance.now() - start) / 1000 }
   })
   return Promise.all(answers)
@@ -49,7 +42,7 @@ for (const multiple of [2, 10]) {
     proxy.delay = 2000
     const body = JSON.stringify(WIDGET)
     const answers = await flood(t, api.url, multiple * MOST_OPEN_REQUESTS, (socket, index) =>
-      socket.write(head(index, body.length) + body),
+      socket.write(createHead(index, body.length) + body),
     )
     proxy.delay = 0
 
@@ -71,7 +64,7 @@ t.test('senders that stall or trickle are refused or timed out', OPTIONS, async 
   }
   const answers = await flood(t, api.url, 10 * MOST_OPEN_REQUESTS, (socket, index) => {
     if (index % 10 === 0) return socket.write('POST /orders HTTP/1.1\r\nhost: loc')
-    socket.write(head(index, 65_000))
+    socket.write(createHead(index, 65_000))
     return index % 10 === 1 ? trickle(socket) : socket.write(most)
   })
   t.strictSame(Object.keys(tally(answers)), ['400', '503'])

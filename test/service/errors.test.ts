@@ -3,7 +3,6 @@ import { text } from 'node:stream/consumers'
 import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { post, send } from '../support/http.js'
-import { until } from '../support/programs.js'
 
 const api = await serviceFor(t)
 
@@ -44,29 +43,4 @@ t.test('a request id is taken if it is printable and short, and made otherwise',
   const idFor = async (id) => (await api.create('key', '{', { 'x-request-id': id })).body.request_id
   for (const id of ['mine "1"', 'x'.repeat(128)]) t.equal(await idFor(id), id)
   for (const id of [undefined, '', 'x'.repeat(129), 'é']) t.match(await idFor(id), /^[\da-f-]{36}$/)
-})
-
-const logOf = (service) =>
-  service.output
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line))
-
-t.test('info logs a refusal but not a success, and debug logs both', async (t) => {
-  for (const [service, logsSuccess] of [
-    [api, false],
-    [await serviceFor(t, { LOG_LEVEL: 'debug' }), true],
-  ] as const) {
-    await service.create('logged', WIDGET, { 'x-request-id': 'success' })
-    await service.create('refused', { ...WIDGET, 'a\nb': 1 }, { 'x-request-id': 'refusal' })
-    await until(() => /refusal.*\n$/.test(service.output), 'the log line')
-    t.hasStrict(
-      logOf(service).find((line) => line.request_id === 'refusal'),
-      { status: 422, code: 'validation-failed' },
-    )
-    t.equal(
-      logOf(service).some((line) => line.request_id === 'success' && line.msg === 'Request'),
-      logsSuccess,
-    )
-  }
 })

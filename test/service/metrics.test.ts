@@ -1,6 +1,21 @@
 import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { send } from '../support/http.js'
+import { metric } from './observe.js'
+
+t.test('the series that alerts watch start at 0', async (t) => {
+  const api = await serviceFor(t)
+  const series = ['dropped_log_lines_total', 'open_requests', 'open_body_bytes', 'unsent_response_bytes']
+  for (const operation of ['createOrder', 'completeOrder', 'cancelOrder']) {
+    for (const outcome of ['created', 'replayed', 'mismatch', 'conflict']) {
+      series.push(`outcomes_total{operation="${operation}",outcome="${outcome}"}`)
+    }
+  }
+  for (const route of ['method="POST",route="/orders"', 'method="GET",route="/orders/:id"']) {
+    for (const status of [500, 503]) series.push(`request_duration_seconds_count{${route},status="${status}"}`)
+  }
+  for (const name of series) t.equal(await metric(api, name), 0, name)
+})
 
 t.test('metrics count what happened, and hold nothing of a request', async (t) => {
   const api = await serviceFor(t)

@@ -1,0 +1,71 @@
+// What the service does about a connection as a whole: one that stalls, pipelines, or does not speak HTTP.
+import { randomUUID } from 'node:crypto'
+import type { IncomingMessage } from 'node:http'
+import type { Socket } from 'node:net'
+import type { ConnectionError, FastifyHttpOptions, FastifyInstance } from 'fastify'
+import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE } from '../plugin/problem.js'
+
+const REQUEST_ARRIVAL_MS = 10_000
+// Longer than a request may take to arrive or to be answered, so that only a caller who has stopped reading meets it.
+const STALL_MS = 12_000
+// Longer than a gateway's 60 s, so that the gateway never sends on a connection that we are closing.
+const KEEP_ALIVE_MS = 72_000
+const MOST_PIPELINED_REQUESTS = 32
+
+const UNREADABLE: Record<string, string> = {
+  ERR_HTTP_REQUEST_TIMEOUT: 'The request did not arrive in time. Send it again without pausing.',
+  HPE_HEADER_OVERFLOW: 'The URL and headers are too large. Send fewer or shorter ones.',
+}
+
+/** Each connection's latest request that was answered, as a refused one is, before all of it had arrived. */
+const answeredEarly = new WeakMap<Socket, IncomingMessage>()
+
+export const CONNECTION_OPTIONS = {
+  connectionTimeout: STALL_MS,
+  keepAliveTimeout: KEEP_ALIVE_MS,
+  requestTimeout: REQUEST_ARRIVAL_MS,
+  http: { headersTimeout: REQUEST_ARRIVAL_MS, connectionsCheckingInterval: 1000, requireHostHeader: false },
+  clientErrorHandler: handleClientError,
+} satisfies FastifyHttpOptions<FastifyInstance['server']>
+
+/**
+ * Starts a pipelined request only once the answer before it has been sent. Node would run them all at once, and keep
+ * every answer in memory for a caller who reads none.
+ */
+export function serveInTurn(app: FastifyInstance): void {
+  const waiting = new WeakMap<Socket, number>()
+  app.addHook('onRequest', ({ socket }, reply, done) => {
+    // Node gives a response the socket when its turn comes.
+    if (reply.raw.socket) return done()
+    const ahead = waiting.get(socket) ?? 0
+    if (ahead >= MOST_PIPELINED_REQUESTS) return void socket.destroy()
+    waiting.set(socket, ahead + 1)
+    reply.raw.once('socket', () => {
+      waiting.set(socket, (waiting.get(socket) ?? 1) - 1)
+      // Node is still handing the socket over, and does so even if the caller has gone.
+      queueMicrotask(() => socket.destroyed || done())
+    })
+  })
+  app.addHook('onResponse', ({ raw, socket }, _reply, done) => {
+    if (!raw.complete) answeredEarly.set(socket, raw)
+    done()
+  })
+}
+
+/** Answers a message that Node could not read as HTTP, for which there is no request or reply. */
+function handleClientError(this: FastifyInstance, error: ConnectionError, socket: Socket): void {
+  // A caller would take an answer that it has not asked for as the answer to its next request.
+  const awaitsAnswer = socket.bytesRead > 0 && answeredEarly.get(socket)?.complete !== false
+  if (socket.writable && awaitsAnswer) {
+    const id = randomUUID()
+    const detail = UNREADABLE[error.code] ?? 'The message is not valid HTTP/1.1. Check its request line and headers.'
+    const problem = new Problem(MALFORMED_REQUEST, detail)
+    const body = problem.serialize(id)
+    this.log.info({ request_id: id, status: 400, code: problem.code }, detail)
+    socket.write(
+      `HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-type: ${PROBLEM_MEDIA_TYPE}\r\n` +
+        `content-length: ${Buffer.byteLength(body)}\r\nx-request-id: ${id}\r\n\r\n${body}`,
+    )
+  }
+  socket.destroy()
+}
