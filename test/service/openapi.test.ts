@@ -35,7 +35,7 @@ t.test('a client from an unrelated generator type-checks, creates and replays', 
   writeFileSync(`${folder}/api.ts`, await generateSource(`${ROOT}openapi/openapi.json`))
   writeFileSync(
     `${folder}/main.ts`,
-    `import { createOrder, type Order } from '../http/api.js'
+    `import { createOrder, type Order } from './api.js'
      for (let sent = 0; sent < 2; sent++) {
        const answer = await createOrder('generated', ${JSON.stringify(WIDGET)}, {}, { baseUrl: '${api.url}' })
        const order: Order | undefined = answer.status === 201 || answer.status === 200 ? answer.data : undefined
