@@ -29,6 +29,10 @@ export interface BatchOptions<Item, Result> {
   parts: number
   /** How long an item has when it is new. */
   timeoutMs: number
+  /** Bounds a batch by its items' bytes as well as by their number. A larger item has a batch to itself. */
+  bytes?: { of: (item: Item) => number; most: number }
+  /** Lets tenants share each batch evenly while more is waiting than one batch can hold. */
+  tenantOf?: (item: Item) => string
 }
 
 interface Entry<Item, Result> {
@@ -43,7 +47,7 @@ interface Entry<Item, Result> {
  */
 export class BatchQueue<Item extends { deadline: number }, Result> {
   readonly #options: BatchOptions<Item, Result>
-  readonly #waiting: Entry<Item, Result>[] = []
+  #waiting: Entry<Item, Result>[] = []
   readonly #inFlight = { batches: 0, items: 0 }
 
   constructor(options: BatchOptions<Item, Result>) {
@@ -66,7 +70,7 @@ export class BatchQueue<Item extends { deadline: number }, Result> {
   }
 
   #sendNext(): void {
-    const { largest, mostInFlight, timeoutMs } = this.#options
+    const { mostInFlight, timeoutMs } = this.#options
     const { batches, items } = this.#inFlight
     // A round trip costs much the same whatever it carries. So while other batches are in flight, a small batch waits
     // until it has reached their average size, or until one of them ends.
@@ -76,7 +80,7 @@ export class BatchQueue<Item extends { deadline: number }, Result> {
     }
     if (this.depth === 0) return
 
-    const entries = this.#waiting.splice(0, largest)
+    const entries = this.#takeBatch()
     const releaseSlot = this.#takeSlot(entries.length)
     void this.#run(entries, BATCH_LOCK_WAIT_MS).then((answer) => {
       // The next batch goes before this one is answered, so that Postgres works while Node writes the answers.
@@ -84,6 +88,32 @@ export class BatchQueue<Item extends { deadline: number }, Result> {
       else answer()
       releaseSlot()
     })
+  }
+
+  #takeBatch(): Entry<Item, Result>[] {
+    const { largest, bytes = { of: () => 1, most: Infinity }, tenantOf = () => '' } = this.#options
+    const waiting = this.#waiting
+    if (waiting.length <= largest && waiting.reduce((sum, { item }) => sum + bytes.of(item), 0) <= bytes.most) {
+      return waiting.splice(0)
+    }
+
+    // An entry ranks by the bytes that its tenant has waiting up to and including it, so light tenants come first.
+    // The oldest entry comes before them all, or a large one might never get its turn.
+    const backlogs = new Map<string, number>()
+    const ranked = waiting.map((entry, index) => {
+      const backlog = (backlogs.get(tenantOf(entry.item)) ?? 0) + bytes.of(entry.item)
+      backlogs.set(tenantOf(entry.item), backlog)
+      return { entry, rank: index === 0 ? 0 : backlog }
+    })
+    const batch = new Set<Entry<Item, Result>>()
+    let size = 0
+    for (const { entry } of ranked.sort((a, b) => a.rank - b.rank)) {
+      size += bytes.of(entry.item)
+      if (batch.size === largest || (batch.size > 0 && size > bytes.most)) break
+      batch.add(entry)
+    }
+    this.#waiting = waiting.filter((entry) => !batch.has(entry))
+    return [...batch]
   }
 
   /** Counts a batch as in flight until it is overdue, or the returned function is called. */
