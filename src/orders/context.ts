@@ -7,6 +7,7 @@ declare module 'fastify' {
 
 export interface OrderMetrics {
   countOutcome: (outcome: string, operation: string) => void
+  countHeldFeed: () => void
   observeBatch: (size: number) => void
   watch: (name: string, help: string, read: () => number) => void
 }

@@ -1,18 +1,24 @@
 import type { FuncKeywordDefinition } from 'ajv'
 import { hasAtMostDecimals } from './money.js'
+import { parseTime } from './time.js'
 
 const UNSTORABLE = /[\0\p{Surrogate}]/u
 
+const storableText: Omit<FuncKeywordDefinition, 'keyword'> = {
+  type: 'string',
+  errors: false,
+  error: { message: 'must not contain NUL or a lone surrogate' },
+}
+
 /** The schema rules that JSON Schema cannot state. */
 export const keywords: FuncKeywordDefinition[] = [
+  { ...storableText, keyword: 'x-exact-text', validate: (_on: true, text: string) => !UNSTORABLE.test(text) },
   {
-    // Trims the string before its length is checked, and refuses what Postgres cannot store.
+    // Trims the string before its length is checked.
+    ...storableText,
     keyword: 'x-trimmed-text',
-    type: 'string',
     before: 'maxLength',
     modifying: true,
-    errors: false,
-    error: { message: 'must not contain NUL or a lone surrogate' },
     validate(
       _on: true,
       text: string,
@@ -30,5 +36,12 @@ export const keywords: FuncKeywordDefinition[] = [
     errors: false,
     error: { message: ({ schema }) => `must have at most ${schema} decimals` },
     validate: (decimals: number, amount: number) => hasAtMostDecimals(amount, decimals),
+  },
+  {
+    keyword: 'x-date-or-time',
+    type: 'string',
+    errors: false,
+    error: { message: 'must be a date such as 2027-01-31, or a time with an offset such as 2027-01-31T09:00:00Z' },
+    validate: (_on: true, text: string) => !Number.isNaN(parseTime(text)),
   },
 ]

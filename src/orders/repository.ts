@@ -1,66 +1,112 @@
-import type { Pool } from 'pg'
-import type { Transaction } from '../plugin/index.js'
-import type { Job } from '../plugin/store.js'
-import type { Batch } from '../postgres/batch-queue.js'
-import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from '../postgres/connection.js'
-import { read, run } from '../postgres/statements.js'
-import { lineOf, type OrderLine, type OrderRow } from './order.js'
+// The stores of the order routes. A key is a column of the row that its request writes, so the two commit together.
+//
+// Of two racing creates, the unique constraint on the key lets only one commit. Of two racing closes, the row's lock
+// lets only one find the order pending. Either way, the loser then reads what the winner stored.
+import { KeyHeld } from '../once/errors.js'
+import { oncePerKey, type Committed, type KeyedWrite } from '../once/once.js'
+import { Problem } from '../plugin/problem.js'
+import { batchQueue, BY_ID, mostRowBytes } from './batches.js'
+import type { OrderMetrics } from './context.js'
+import type { OrderDatabase } from './database.js'
+import type { OrderLookup } from './lookup.js'
+import { pendingOrder, type Content, type OrderRow, type StoredOrder } from './order.js'
+import { noSuchOrder, orderClosed, orderOpen } from './problems.js'
 
-export const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
+const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
 
-/** An order as it was first stored. */
-export interface Created {
+export interface OrderWrite<Input> extends KeyedWrite {
+  tenant: string
+  key: string
+  /** A request that is not valid writes nothing. It gets the replay if its key has one, and otherwise this problem. */
+  input: Input | Problem
+}
+
+export interface Change extends OrderWrite<{ reason: string | null }> {
   id: number
-  createdAt: string
-  line: OrderLine
-  isNew: boolean
+  status: 'completed' | 'cancelled' | 'redacted'
 }
 
-type Earlier = [id: number, createdAt: string, differentRow?: OrderRow]
-type Outcome = [earlier: (Earlier | null)[], newIds: number[], createdAt: string]
+export type Writer<Write> = (write: Write) => Promise<Committed<StoredOrder>>
 
-const byTenantAndKey = (a: Job<OrderLine>, b: Job<OrderLine>): number =>
-  (a.tenant === b.tenant ? a.key < b.key : a.tenant < b.tenant) ? -1 : 1
+export const createIdentity = (tenant: string, key: string): string => `${tenant}\0${key}`
 
-/** Finds an order for each job or, if the job has a line, inserts one: one statement and one commit. */
-export async function createOrders(
-  pool: Pool,
-  { items: jobs, deadline, lockWaitMs }: Batch<Job<OrderLine>>,
-): Promise<(Created | undefined)[]> {
-  // All batches take their keys' locks in one order, so they cannot deadlock.
-  const sorted = jobs.toSorted(byTenantAndKey)
-  const requests = JSON.stringify(sorted.map(({ tenant, key, input }) => ({ tenant, key, ...input })))
-  const rows = await withConnection(pool, deadline, (connection) =>
-    run(connection, 'CALL create_orders($1, $2, NULL)', [requests, lockWaitMs]),
-  )
-  const [earlier, newIds, createdAt] = (rows as [{ outcome: Outcome }])[0].outcome
+/** A close's key is scoped by its order and its operation. A redaction is the same under any key. */
+export const changeIdentity = (tenant: string, id: number, status: Change['status'], key: string): string =>
+  `${tenant}\0${id}\0${status === 'redacted' ? '' : `${status}\0${key}`}`
 
-  const created = new Map<Job<OrderLine>, Created>()
-  let inserted = 0
-  sorted.forEach((job, index) => {
-    const found = earlier[index]
-    const line = found?.[2] ? lineOf(found[2]) : job.input
-    if (!line) return
-    if (found) created.set(job, { id: found[0], createdAt: found[1], line, isNew: false })
-    else created.set(job, { id: newIds[inserted++] as number, createdAt, line, isNew: true })
+/** All batches take their locks in one order, so they cannot deadlock. */
+const inLockOrder = <Write extends KeyedWrite>(writes: Write[]): Write[] =>
+  writes.toSorted((a, b) => (a.identity < b.identity ? -1 : 1))
+
+export function orderCreator(
+  db: OrderDatabase,
+  lookup: OrderLookup,
+  metrics: OrderMetrics,
+): Writer<OrderWrite<Content>> {
+  const queue = batchQueue<OrderWrite<Content>>({
+    async run(batch) {
+      metrics.observeBatch(batch.items.length)
+      const requests: object[] = []
+      const allLines: string[] = []
+      for (const { tenant, key, input } of inLockOrder(batch.items)) {
+        const { lines = '', ...fields } = input instanceof Problem ? {} : input
+        requests.push({ tenant, key, ...fields })
+        allLines.push(lines)
+      }
+      return db.write('create_orders', batch, [mostRowBytes(batch), JSON.stringify(requests), allLines.join('\n')])
+    },
+    nameOf: (write) => write.identity,
+    nameOfRow: (row) => createIdentity(row.tenant, row.idempotency_key),
+    bytesOf: ({ input }) => (input instanceof Problem ? 0 : input.lines.length + (input.metadata?.length ?? 0)),
   })
-  return jobs.map((job) => created.get(job))
+  metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
+
+  return oncePerKey({
+    keyConstraints: [KEY_CONSTRAINT],
+    async findOrWrite(write, alone) {
+      const row = await queue.add(write, alone)
+      // Only a request that is not valid can come back without a row.
+      if (!row) throw write.input as Problem
+      if (row.is_written) return { result: pendingOrder(row, write.input as Content), replayed: false }
+      return { result: await lookup.whole(write, row), replayed: true }
+    },
+  })
 }
 
-export async function getOrder(pool: Pool, tenant: string, id: number): Promise<OrderRow | null> {
-  const rows = await read(pool, deadlineIn(DATABASE_TIMEOUT_MS), (connection) =>
-    run(connection, 'CALL get_order($1, $2, NULL)', [tenant, id]),
-  )
-  return (rows as [{ stored: OrderRow | null }])[0].stored
+export function orderChanger(
+  db: OrderDatabase,
+  lookup: OrderLookup,
+  routine: 'close_orders' | 'redact_orders',
+): Writer<Change> {
+  const queue = batchQueue<Change>({
+    ...BY_ID,
+    run(batch) {
+      const requests = inLockOrder(batch.items).map(({ tenant, id, key, status, input }) =>
+        input instanceof Problem ? { tenant, id } : { tenant, id, key, status, reason: input.reason },
+      )
+      return db.write(routine, batch, [mostRowBytes(batch), JSON.stringify(requests)])
+    },
+  })
+
+  return oncePerKey({
+    keyConstraints: [],
+    async findOrWrite(change, alone) {
+      // A redaction rewrites every line, however small its request, so it would hold up a batch.
+      const row = await queue.add(change, alone || change.status === 'redacted')
+      if (!row || !hasHappened(change, row)) throw whyNot(change, row)
+      return { result: await lookup.whole(change, row), replayed: !row.is_written }
+    },
+  })
 }
 
-export interface Closing {
-  stored: OrderRow | null
-  /** Whether this call closed it. */
-  closed: boolean | null
-}
+const hasHappened = ({ status, key }: Change, row: OrderRow): boolean =>
+  status === 'redacted' ? row.redacted_at !== null : row.status === status && row.close_key === key
 
-export async function closeOrder(tx: Transaction, tenant: string, id: number, status: string): Promise<Closing> {
-  const { rows } = await tx.query('CALL close_order($1, $2, $3, NULL, NULL)', [tenant, id, status])
-  return (rows as [Closing])[0]
+function whyNot({ input, status }: Change, row: OrderRow | undefined): Error {
+  if (input instanceof Problem) return input
+  if (!row) return noSuchOrder()
+  if (status === 'redacted' && row.status === 'pending') return orderOpen()
+  if (status !== 'redacted' && row.status !== 'pending') return orderClosed(row.status, status)
+  // The change is allowed, but another transaction wrote the row in the meantime. The next try will make it.
+  return new KeyHeld()
 }

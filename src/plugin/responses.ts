@@ -8,6 +8,16 @@ export interface ResponseSchema {
   content?: Record<string, { schema: TSchema }>
 }
 
+/** What every problem has. */
+export const PROBLEM_PROPERTIES = {
+  type: Type.String({ description: '`urn:idempotent-orders:problem:`, then the code.' }),
+  title: Type.String({ description: 'The kind of problem, in words.' }),
+  status: Type.Integer({ description: 'The HTTP status.' }),
+  detail: Type.String({ description: 'The cause and the fix.' }),
+  code: Type.String({ description: 'The kind of problem, for programs. Later releases may add values.' }),
+  request_id: Type.String({ description: 'Finds the request in the logs.' }),
+}
+
 const FieldError = Type.Object(
   {
     field: Type.String({ description: 'The field or parameter. Nested names are joined by dots.' }),
@@ -20,12 +30,7 @@ export type FieldError = Static<typeof FieldError>
 
 const ProblemDetails = Type.Object(
   {
-    type: Type.String({ description: '`urn:idempotent-orders:problem:`, then the code.' }),
-    title: Type.String({ description: 'The kind of problem, in words.' }),
-    status: Type.Integer({ description: 'The HTTP status.' }),
-    detail: Type.String({ description: 'The cause and the fix.' }),
-    code: Type.String({ description: 'The kind of problem, for programs. Later releases may add values.' }),
-    request_id: Type.String({ description: 'Finds the request in the logs.' }),
+    ...PROBLEM_PROPERTIES,
     errors: Type.Optional(Type.Array(FieldError, { description: 'With `validation-failed`: up to 20 fields.' })),
     order_status: Type.Optional(Type.String({ description: 'With `order-closed`: the status of the order.' })),
   },
@@ -43,12 +48,15 @@ export function jsonResponse<Body extends TSchema>(
 }
 
 /** Describes the given problems, one response for each status. */
-export function problemResponses(kinds: ProblemKind[]): Record<number, ResponseSchema> {
+export function problemResponses(
+  kinds: ProblemKind[],
+  schema: TSchema = ProblemDetails,
+): Record<number, ResponseSchema> {
   const responses: Record<number, ResponseSchema> = {}
   for (const kind of new Set(kinds)) {
     const response = (responses[kind.status] ??= {
       description: '',
-      content: { [PROBLEM_MEDIA_TYPE]: { schema: ProblemDetails } },
+      content: { [PROBLEM_MEDIA_TYPE]: { schema } },
     })
     response.description = `${response.description} \`${kind.code}\`: ${kind.title}.`.trim()
     if (kind.retryAfterSeconds) response.headers = { 'Retry-After': RetryAfter }

@@ -1,8 +1,5 @@
 import pg from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn } from './connection.js'
-import { read } from './statements.js'
-
-const PING_TIMEOUT_MS = 2000
+import { DATABASE_TIMEOUT_MS } from './connection.js'
 
 export interface Database {
   pool: pg.Pool
@@ -43,7 +40,3 @@ const TLS_ADVICE: [symptom: RegExp, advice: string][] = [
 /** The fix for a URL that works in psql, which verifies less than pg does and tries both with and without TLS. */
 export const tlsAdvice = ({ code, message }: NodeJS.ErrnoException): string | undefined =>
   TLS_ADVICE.find(([symptom]) => symptom.test(`${code} ${message}`))?.[1]
-
-export async function ping(pool: pg.Pool): Promise<void> {
-  await read(pool, deadlineIn(PING_TIMEOUT_MS), (connection) => connection.query('SELECT 1'))
-}

@@ -3,7 +3,7 @@ import { basename } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { ClientBase, Pool } from 'pg'
 import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from './connection.js'
-import { read, readSql, run } from './statements.js'
+import { read, readSql, run, serverTimeouts } from './statements.js'
 
 const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
 const HISTORY_TABLE = 'idempotent_orders_migrations'
@@ -29,7 +29,7 @@ export async function migrate(pool: Pool): Promise<string[]> {
   return withConnection(pool, deadlineIn(MIGRATION_TIMEOUT_MS), async (client) => {
     // Unlike the runner's session lock, a transaction's lock works through PgBouncer.
     // Read committed lets a replica that waited for it see what the first one applied.
-    await client.query('BEGIN ISOLATION LEVEL READ COMMITTED')
+    await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${serverTimeouts(client)}`)
     await client.query('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [HISTORY_TABLE])
     await client.query(readSql('writes'))
     const { rows } = await client.query<{ schema: string }>('SELECT current_schema() AS schema')

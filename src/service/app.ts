@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Pool } from 'pg'
+import { checkOrders } from '../orders/database.js'
 import { serveOrders } from '../orders/routes.js'
-import { ping } from '../postgres/database.js'
 import { shareReplica } from './admission.js'
 import { serveHealth } from './health.js'
 import { LogOutput } from './log.js'
@@ -18,7 +18,7 @@ export async function buildApp(settings: Settings, pool: Pool): Promise<FastifyI
   const app = await createServer(settings, logOutput)
   await serveOpenApi(app, version, settings.BASE_PATH)
   await serveSwaggerUi(app, settings.BASE_PATH)
-  serveHealth(app, () => ping(pool))
+  serveHealth(app, () => checkOrders(pool))
   const metrics = serveMetrics(app, pool, logOutput)
 
   // In a scope of their own, so that these hooks guard the order routes alone.

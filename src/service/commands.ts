@@ -1,5 +1,6 @@
 import { buildApp } from './app.js'
 import { requireSafeToServe, type Settings } from './settings.js'
+import { checkOrders } from '../orders/database.js'
 import { connectTo, tlsAdvice, type Database } from '../postgres/database.js'
 import { migrate, pendingMigrations } from '../postgres/migrations.js'
 
@@ -38,6 +39,7 @@ export async function serve(settings: Settings, exit: (error: Error) => never): 
     const pending = await blaming(source, () => pendingMigrations(pool))
     if (pending.length) throw new Error(`MIGRATE is false, but ${pending[0]} is pending: run idempotent-orders migrate`)
   }
+  await blaming(source, () => checkOrders(pool))
   await app.ready()
   await blaming('HOST and PORT', () => app.listen({ host: settings.HOST, port: settings.PORT }))
 

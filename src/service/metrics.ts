@@ -33,6 +33,11 @@ export function serveMetrics(app: FastifyInstance, pool: Pool, logOutput: LogOut
     buckets: [1, 2, 4, 8, 16, 32, 64, 128, 256],
     registers,
   })
+  const heldPages = new Counter({
+    name: `${PREFIX}held_event_pages_total`,
+    help: 'Pages of events that came back empty because a write had stayed open for a second.',
+    registers,
+  })
   const droppedLines: Counter = new Counter({
     name: `${PREFIX}dropped_log_lines_total`,
     help: 'Log lines that standard output could not take.',
@@ -68,6 +73,7 @@ export function serveMetrics(app: FastifyInstance, pool: Pool, logOutput: LogOut
 
   return {
     countOutcome: (outcome, operation) => outcomes.inc({ operation, outcome }),
+    countHeldFeed: () => heldPages.inc(),
     observeBatch: (size) => batches.observe(size),
     watch,
   }

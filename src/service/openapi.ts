@@ -53,6 +53,11 @@ function polish(document: { paths?: unknown; components?: object }): object {
     if (/^[2-5]\d\d$/.test(name)) {
       return { ...value, headers: { ...(value?.headers as object), 'X-Request-Id': REQUEST_ID_HEADER } }
     }
+    // @fastify/swagger marks every body as required, so an operation says in `x-body` when it is optional or none.
+    if (value?.['x-body']) {
+      const requestBody = value['x-body'] === 'none' ? undefined : { ...(value.requestBody as object), required: false }
+      return { ...value, 'x-body': undefined, requestBody }
+    }
     if (typeof value?.title !== 'string' || value.type !== 'object') return value
     schemas[value.title] = value
     return { $ref: `#/components/schemas/${value.title}` }

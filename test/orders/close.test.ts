@@ -49,7 +49,7 @@ t.test('no body, an empty body and {} are one request, whatever the content type
 t.test('input is refused, unless the key replays', async (t) => {
   const id = await newId()
   t.equal(verdict(await api.close('cancel', id, undefined)), '422 missing-idempotency-key')
-  t.equal((await api.close('cancel', id, 'key', { reason: 'late' })).body.errors[0].field, 'reason')
+  t.equal((await api.close('cancel', id, 'key', { note: 'late' })).body.errors[0].field, 'note')
   t.equal(verdict(await api.close('cancel', id, 'key', '{')), '400 malformed-request')
   t.equal((await api.close('cancel', id, 'key')).status, 200)
   t.hasStrict(await api.close('cancel', id, 'key', '{'), { status: 200, headers: { 'idempotent-mismatch': 'true' } })

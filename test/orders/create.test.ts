@@ -13,6 +13,7 @@ t.test('a new order', async (t) => {
     id: 1,
     idempotency_key: 'first',
     ...WIDGET,
+    lines: [{ ...WIDGET, total_price: 0.3 }],
     total_price: 0.3,
     status: 'pending',
     created_at: body.created_at,

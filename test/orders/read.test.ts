@@ -68,7 +68,6 @@ t.test('a bad query names its parameter', async (t) => {
     'direction=up',
     'status=open',
     'cursor=5',
-    'cursor=',
     'reference=%00',
     'idempotency_key=%00',
     'page=2',

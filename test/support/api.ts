@@ -36,6 +36,8 @@ export function ordersApi(url, always = {}) {
         await post(`${url}/orders/${id}/${verb}`, key, body, { ...always, ...headers }),
       ),
     get: async (id) => checkDocumented('/orders/{id}', 'get', await send(`${url}/orders/${id}`, { headers: always })),
+    events: async (query = {}) =>
+      checkDocumented('/events', 'get', await send(`${url}/events?${new URLSearchParams(query)}`, { headers: always })),
     list: async (query = {}) =>
       checkDocumented('/orders', 'get', await send(`${url}/orders?${new URLSearchParams(query)}`, { headers: always })),
   }

@@ -31,7 +31,8 @@ export async function createDatabase(serverUrl, name, template = 'template0') {
 export async function holdKey(url, tenant, key, item = 'Held') {
   const session = await openSession(url)
   await session.query('BEGIN')
-  const insert = 'INSERT INTO orders (tenant, idempotency_key, item, quantity, price) VALUES ($1, $2, $3, 1, 1)'
-  await session.query(insert, [tenant, key, item])
+  const insert =
+    'INSERT INTO orders (tenant, idempotency_key, lines, line_count, total_price) VALUES ($1, $2, $3, 1, 1)'
+  await session.query(insert, [tenant, key, JSON.stringify([{ item, quantity: 1, price: 1, total_price: 1 }])])
   return (ending) => session.query(ending).finally(() => session.end())
 }

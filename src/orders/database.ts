@@ -1,0 +1,67 @@
+import type { Pool, QueryResultRow } from 'pg'
+import type { Batch } from '../postgres/batch-queue.js'
+import { deadlineIn, withConnection } from '../postgres/connection.js'
+import { Limiter } from '../postgres/limiter.js'
+import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
+import type { OrderRow } from './order.js'
+
+const CHECK_TIMEOUT_MS = 2000
+
+/** The SQL function `create_orders` explains why sorting and JIT compilation are off. */
+const READ_SETTINGS =
+  'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL enable_sort = off; SET LOCAL jit = off;'
+
+/** Whose turn a query takes, and how long it has. */
+export interface Caller {
+  tenant: string
+  deadline: number
+}
+
+/** A batch of several requests takes its turn as a tenant of its own. */
+export const callerOf = ({ items, deadline }: Batch<Caller>): Caller => ({
+  tenant: items.length === 1 ? (items[0] as Caller).tenant : '',
+  deadline,
+})
+
+/** Shares a pool out: half for writes, one connection for `/readyz`, and the rest for reads. None starves another. */
+export class OrderDatabase {
+  readonly #pool: Pool
+  readonly #writeSlots: number
+  readonly #writes: Limiter
+  readonly #reads: Limiter
+
+  constructor(pool: Pool) {
+    this.#pool = pool
+    this.#writeSlots = Math.max(Math.floor(pool.options.max / 2), 1)
+    this.#writes = new Limiter(this.#writeSlots)
+    this.#reads = new Limiter(Math.max(pool.options.max - this.#writeSlots - 1, 1))
+  }
+
+  /**
+   * Calls one of the SQL functions that write orders: one round trip and one commit. Its values are parameters, which
+   * keeps them out of the server's log when the statement fails.
+   */
+  write(routine: string, batch: Batch<Caller>, values: unknown[]): Promise<OrderRow[]> {
+    const { tenant, deadline } = callerOf(batch)
+    return this.#writes.run(tenant, deadline, () =>
+      withConnection(this.#pool, deadline, (connection) => {
+        const lockWaitMs = Math.min(batch.lockWaitMs, connection.millisecondsLeft())
+        const all = [slotOwner(this.#pool), this.#writeSlots, lockWaitMs, ...values]
+        return run(connection, `SELECT * FROM ${routine}(${all.map((_, index) => `$${index + 1}`).join()})`, all)
+      }),
+    )
+  }
+
+  /** Runs statements in one round trip, each in a new snapshot, and returns all their rows. */
+  read<Row extends QueryResultRow>({ tenant, deadline }: Caller, sql: string): Promise<Row[]> {
+    return this.#reads.run(tenant, deadline, () => query(this.#pool, deadline, `CALL require_order_indexes(); ${sql}`))
+  }
+}
+
+/** Rejects with the cause unless the database answers, and its schema can keep the guarantee. */
+export async function checkOrders(pool: Pool): Promise<void> {
+  await query(pool, deadlineIn(CHECK_TIMEOUT_MS), 'CALL check_orders()')
+}
+
+const query = <Row extends QueryResultRow>(pool: Pool, deadline: number, sql: string): Promise<Row[]> =>
+  read(pool, deadline, (connection) => run(connection, READ_SETTINGS + serverTimeouts(connection) + sql))
