@@ -1,4 +1,5 @@
 import type { Failure, Problem } from './error.js'
+import type { Answer, Transport } from './transport.js'
 
 export interface Exchange<Body> {
   url: string
@@ -10,7 +11,7 @@ export interface Exchange<Body> {
 
 export interface Success<Body> {
   body: Body
-  response: Response
+  response: Answer
 }
 
 export const aborted = (signal: AbortSignal): Failure => ({
@@ -21,7 +22,7 @@ export const aborted = (signal: AbortSignal): Failure => ({
 
 /** Sends the request once. It never throws: whatever goes wrong is a `Failure`. */
 export async function attempt<Body>(
-  send: typeof fetch,
+  send: Transport,
   { url, init, isAnswer, signal }: Exchange<Body>,
   timeoutMs: number,
 ): Promise<Success<Body> | Failure> {

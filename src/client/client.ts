@@ -3,6 +3,7 @@ import type { components, operations, paths } from './generated.js'
 import { sendWithRetries, withDefaults, type RetryOptions } from './retry.js'
 
 export { OrdersError, type FieldError, type Problem } from './error.js'
+export { nodeHttp, type Transport } from './transport.js'
 
 export type NewOrder = components['schemas']['NewOrder']
 export type Order = components['schemas']['Order']
@@ -89,8 +90,8 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
     const headers = { ...writeHeaders, 'idempotency-key': keyHeader(key) }
     const init = { method: 'POST', headers, body: JSON.stringify(input) }
     const { body, response } = await sendWithRetries<Order>({ url, init, isAnswer: isOrder, signal }, key, retryOptions)
-    const replayed = response.headers.has('idempotent-replayed')
-    return { order: body, replayed, mismatch: replayed && response.headers.has('idempotent-mismatch') }
+    const has = (header: string): boolean => response.headers.get(header) !== null
+    return { order: body, replayed: has('idempotent-replayed'), mismatch: has('idempotent-mismatch') }
   }
 
   const page: OrdersClient['page'] = (query = {}, options) => {

@@ -1,4 +1,5 @@
 import type { components } from './generated.js'
+import type { Answer } from './transport.js'
 
 export type Problem = components['schemas']['Problem']
 export type FieldError = components['schemas']['FieldError']
@@ -7,7 +8,7 @@ export type FieldError = components['schemas']['FieldError']
 export interface Failure {
   code: string
   message: string
-  response?: Response
+  response?: Answer
   problem?: Problem
   cause?: unknown
 }

@@ -1,9 +1,10 @@
 import { aborted, attempt, type Exchange, type Success } from './attempt.js'
 import { OrdersError, type Failure } from './error.js'
+import type { Answer, Transport } from './transport.js'
 
 export interface RetryOptions {
-  /** Default: the global `fetch`. */
-  fetch?: typeof fetch
+  /** Default: the global `fetch`. On Node, `nodeHttp` is faster. */
+  fetch?: Transport
   /** How often a call is sent at most, the first time included. Default: 8. */
   attempts?: number
   /** Milliseconds for one attempt. Default: 15000, which outlasts the service's own deadline. */
@@ -67,7 +68,7 @@ export async function sendWithRetries<Body>(
   }
 }
 
-function retryAfterMs(response: Response | undefined): number {
+function retryAfterMs(response: Answer | undefined): number {
   const value = response?.headers.get('retry-after') ?? ''
   return Math.max(/^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now(), 0) || 0
 }

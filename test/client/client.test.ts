@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t from 'tap'
-import { createClient, OrdersError } from '../../src/client/client.js'
+import { createClient, nodeHttp, OrdersError } from '../../src/client/client.js'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { startHttpProxy } from '../support/http-proxy.js'
 import { inParallel } from '../support/http.js'
@@ -43,7 +43,14 @@ async function scripted(t, fates, options = {}) {
   const baseUrl = await startHttpProxy(t, api.url, (exchange) =>
     fates[sent.push(exchange.request.headers) - 1](exchange),
   )
-  return { client: createClient({ baseUrl, backoff: 1, ...options }), sent }
+  return { client: createClient({ baseUrl, backoff: 1, fetch: t.context?.fetch, ...options }), sent }
+}
+
+/** A test whose scripted clients send through the global fetch, and then through nodeHttp. */
+function testBothWays(name, test) {
+  for (const [way, fetch] of Object.entries({ fetch: undefined, nodeHttp })) {
+    t.test(`${name} (${way})`, (t) => test(Object.assign(t, { context: { fetch } })))
+  }
 }
 
 t.test('every route', async (t) => {
@@ -81,7 +88,7 @@ t.test('a mismatch is an error, unless strict is off', async (t) => {
   })
 })
 
-t.test('a 4xx is a typed error, and is not retried', async (t) => {
+testBothWays('a 4xx is a typed error, and is not retried', async (t) => {
   const { client, sent } = await scripted(t, [pass], { token: 'secret\n' })
   const error = await failureOf(client.create({ ...WIDGET, quantity: 0 }))
   t.type(error, OrdersError)
@@ -117,7 +124,7 @@ t.test('a bad key or setting fails at once, and is never replaced', async (t) =>
   }
 })
 
-t.test("whatever leaves the outcome unknown is retried with the caller's key", async (t) => {
+testBothWays("whatever leaves the outcome unknown is retried with the caller's key", async (t) => {
   const strangersPage = ({ answer }) => answer({ status: 200, text: '<html>Sign in</html>' })
   const fates = [
     dropRequest,
@@ -132,7 +139,7 @@ t.test("whatever leaves the outcome unknown is retried with the caller's key", a
     pass,
   ]
   const { client, sent } = await scripted(t, fates, { attempts: 10, timeout: 1000 })
-  t.has(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
+  t.hasStrict(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
   t.strictSame(
     sent.map((headers) => headers['idempotency-key']),
     Array(10).fill('"persistent"'),
@@ -151,11 +158,11 @@ t.test("a proxy's refusal that a repeat can change is retried", async (t) => {
     const { client, sent } = await scripted(t, [refuse, pass, refuse, refuse], { attempts: 2 })
     const { order } = await client.create(WIDGET, { key: `after-${status}` })
     t.strictSame({ key: order.idempotency_key, attempts: sent.length }, { key: `after-${status}`, attempts: 2 })
-    t.has(await failureOf(client.create(WIDGET)), { status, outcomeUnknown })
+    t.hasStrict(await failureOf(client.create(WIDGET)), { status, outcomeUnknown })
   }
 })
 
-t.test('a body that stalls ends at the timeout or the signal, even after garbage collection', async (t) => {
+testBothWays('a body that stalls ends at the timeout or the signal, even after garbage collection', async (t) => {
   setFlagsFromString('--expose-gc')
   const collecting = setInterval(runInNewContext('gc'), 100)
   t.teardown(() => clearInterval(collecting))
@@ -170,7 +177,7 @@ t.test('a body that stalls ends at the timeout or the signal, even after garbage
     const caller = new AbortController()
     if (code === 'aborted') setTimeout(() => caller.abort(), 700)
     const call = failureOf(client.create(WIDGET, { signal: caller.signal }))
-    t.has(await Promise.race([call, sleep(5000, { code: 'still waiting' }, { ref: false })]), { code })
+    t.hasStrict(await Promise.race([call, sleep(5000, { code: 'still waiting' }, { ref: false })]), { code })
     await t.resolves(until(() => !open, 'the connection to close', 2000))
   }
 })
@@ -184,7 +191,7 @@ t.test('Retry-After is honoured, unless it is too far off', async (t) => {
   t.hasStrict(await failureOf(client.create(WIDGET)), { status: 429, outcomeUnknown: false })
 })
 
-t.test('once an outcome is unknown, whatever ends the call says so', async (t) => {
+testBothWays('once an outcome is unknown, whatever ends the call says so', async (t) => {
   const inFlight = new AbortController()
   const inPause = new AbortController()
   const abortSoon = (exchange) => (
@@ -222,7 +229,7 @@ t.test("a later release's fields, statuses and codes pass through", async (t) =>
     problem(418, 'new-code'),
   ])
   t.strictSame(await client.get(1), future)
-  t.has(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
+  t.hasStrict(await failureOf(client.get(1)), { status: 418, code: 'new-code', errors: [] })
 })
 
 t.test('1,000 creates through a proxy that drops requests and responses and answers 502', async (t) => {
@@ -243,7 +250,7 @@ t.test('1,000 creates through a proxy that drops requests and responses and answ
   t.ok(results.filter(({ replayed }) => replayed).length > 100, 'and many of them were replays')
 })
 
-t.test('a redirect is reported, and never followed', async (t) => {
+testBothWays('a redirect is reported, and never followed', async (t) => {
   const moved = ({ answer }) => answer({ status: 301, headers: { location: '/moved' } })
   const { client, sent } = await scripted(t, [moved, moved])
   t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/, outcomeUnknown: false })
