@@ -1,14 +1,19 @@
 import { OrdersError } from './error.js'
 import type { components, operations, paths } from './generated.js'
-import { sendWithRetries, withDefaults, type RetryOptions } from './retry.js'
+import { pause, sendWithRetries, withDefaults, type RetryOptions } from './retry.js'
 
 export { OrdersError, type FieldError, type Problem } from './error.js'
 export { nodeHttp, type Transport } from './transport.js'
 
 export type NewOrder = components['schemas']['NewOrder']
+export type NewLine = components['schemas']['NewLine']
 export type Order = components['schemas']['Order']
+export type Line = components['schemas']['Line']
 export type OrderPage = components['schemas']['OrderPage']
+export type OrderEvent = components['schemas']['OrderEvent']
+export type EventPage = components['schemas']['EventPage']
 export type ListQuery = NonNullable<operations['listOrders']['parameters']['query']>
+export type EventQuery = NonNullable<operations['listEvents']['parameters']['query']>
 
 export interface ClientOptions extends RetryOptions {
   /** The service's address, with its base path if it has one. */
@@ -28,6 +33,18 @@ export interface WriteOptions extends ReadOptions {
   key?: string
 }
 
+export interface CancelOptions extends WriteOptions {
+  /** Shown as the order's `cancel_reason`. */
+  reason?: string
+}
+
+export interface EventOptions extends ReadOptions {
+  /** Milliseconds to pause once the feed has been read to its end. Default: 500. */
+  interval?: number
+  /** Hears of each failure that is about to be retried, since an outage is otherwise silent. Throw to give up. */
+  onRetry?: (error: OrdersError) => void
+}
+
 export interface WriteResult {
   order: Order
   /** The key had been used before, perhaps by an earlier attempt of this same call. */
@@ -39,16 +56,26 @@ export interface WriteResult {
 export interface OrdersClient {
   create: (order: NewOrder, options?: WriteOptions) => Promise<WriteResult>
   complete: (id: number, options?: WriteOptions) => Promise<WriteResult>
-  cancel: (id: number, options?: WriteOptions) => Promise<WriteResult>
+  cancel: (id: number, options?: CancelOptions) => Promise<WriteResult>
+  /** Erases a closed order's personal data. */
+  redact: (id: number, options?: WriteOptions) => Promise<WriteResult>
   get: (id: number, options?: ReadOptions) => Promise<Order>
   /** One page. */
   page: (query?: ListQuery, options?: ReadOptions) => Promise<OrderPage>
   /** Every matching order, a page at a time. */
   list: (query?: ListQuery, options?: ReadOptions) => AsyncGenerator<Order, void>
+  /** Follows the feed through any outage, and ends when the signal aborts. An event's `id` is the cursor after it. */
+  events: (query?: EventQuery, options?: EventOptions) => AsyncGenerator<OrderEvent, void>
 }
 
 const isOrder = ({ id }: Partial<Order>): boolean => typeof id === 'number'
 const isPage = ({ data }: Partial<OrderPage>): boolean => Array.isArray(data)
+const isEventPage = ({ data, next_cursor }: Partial<EventPage>): boolean => Array.isArray(data) && Boolean(next_cursor)
+
+function queryString(query: ListQuery | EventQuery): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null)
+  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString()}`
+}
 
 /** The quoted form carries any printable key as it is, commas and quotes included. */
 function keyHeader(key: string): string {
@@ -62,7 +89,7 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
     throw new TypeError('baseUrl must be an http:// or https:// URL with no password or query')
   }
   if (token && !/^[\x20-\x7e]*$/.test(token.trim())) throw new TypeError('token must be printable ASCII')
-  const retryOptions = withDefaults(options)
+  const retryPolicy = withDefaults(options)
   const root = baseUrl.replace(/\/+$/, '')
   const readHeaders: Record<string, string> = token ? { authorization: `Bearer ${token.trim()}` } : {}
   const writeHeaders = {
@@ -77,9 +104,9 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
     url: string,
     isAnswer: (body: Partial<Body>) => boolean,
     { signal }: ReadOptions = {},
+    policy = retryPolicy,
   ): Promise<Body> {
-    return (await sendWithRetries({ url, init: { headers: readHeaders }, isAnswer, signal }, undefined, retryOptions))
-      .body
+    return (await sendWithRetries({ url, init: { headers: readHeaders }, isAnswer, signal }, undefined, policy)).body
   }
 
   async function write(
@@ -89,21 +116,19 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
   ): Promise<WriteResult> {
     const headers = { ...writeHeaders, 'idempotency-key': keyHeader(key) }
     const init = { method: 'POST', headers, body: JSON.stringify(input) }
-    const { body, response } = await sendWithRetries<Order>({ url, init, isAnswer: isOrder, signal }, key, retryOptions)
+    const { body, response } = await sendWithRetries<Order>({ url, init, isAnswer: isOrder, signal }, key, retryPolicy)
     const has = (header: string): boolean => response.headers.get(header) !== null
     return { order: body, replayed: has('idempotent-replayed'), mismatch: has('idempotent-mismatch') }
   }
 
-  const page: OrdersClient['page'] = (query = {}, options) => {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null)
-    const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))
-    return read<OrderPage>(`${urlOf('/orders')}?${search.toString()}`, isPage, options)
-  }
+  const page: OrdersClient['page'] = (query = {}, options) =>
+    read<OrderPage>(urlOf('/orders') + queryString(query), isPage, options)
 
   return {
     create: (order, options) => write(urlOf('/orders'), order, options),
     complete: (id, options) => write(urlOf('/orders/{id}/complete', id), {}, options),
-    cancel: (id, options) => write(urlOf('/orders/{id}/cancel', id), {}, options),
+    cancel: (id, options) => write(urlOf('/orders/{id}/cancel', id), { reason: options?.reason }, options),
+    redact: (id, options) => write(urlOf('/orders/{id}/redact', id), {}, options),
     get: (id, options) => read<Order>(urlOf('/orders/{id}', id), isOrder, options),
     page,
     async *list(query = {}, options) {
@@ -113,6 +138,29 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
         yield* data
         cursor = next_cursor ?? undefined
       } while (cursor)
+    },
+    async *events({ cursor, limit } = {}, { signal, interval = 500, onRetry } = {}) {
+      if (!(interval >= 0 && interval < 2 ** 31)) throw new TypeError('interval must be from 0 ms to 24 days')
+      const policy = { ...retryPolicy, neverGivesUp: true, onRetry }
+      try {
+        for (;;) {
+          const page = await read<EventPage>(
+            urlOf('/events') + queryString({ cursor, limit }),
+            isEventPage,
+            { signal },
+            policy,
+          )
+          for (const event of page.data) {
+            if (signal?.aborted) return
+            yield event
+          }
+          cursor = page.next_cursor
+          // An empty page can have more behind it, while an open write holds the feed back.
+          if (!page.has_more || page.data.length === 0) await pause(interval, signal)
+        }
+      } catch (error) {
+        if (!signal?.aborted) throw error
+      }
     },
   }
 }

@@ -13,6 +13,12 @@ export interface RetryOptions {
   backoff?: number
 }
 
+interface RetryPolicy extends Required<RetryOptions> {
+  /** Neither `attempts` nor a distant `Retry-After` ends the call. */
+  neverGivesUp?: boolean
+  onRetry?: (error: OrdersError) => void
+}
+
 const LONGEST_BACKOFF_MS = 5000
 const LONGEST_RETRY_AFTER_MS = 60_000
 
@@ -22,7 +28,7 @@ export function withDefaults({
   attempts = 8,
   timeout = 15_000,
   backoff = 200,
-}: RetryOptions): Required<RetryOptions> {
+}: RetryOptions): RetryPolicy {
   if (!(attempts >= 1)) throw new TypeError('attempts must be 1 or more')
   if (!(timeout >= 1 && timeout < 2 ** 31)) throw new TypeError('timeout must be from 1 ms to 24 days')
   if (!(backoff >= 0)) throw new TypeError('backoff must be 0 or more')
@@ -44,7 +50,7 @@ function leavesOutcomeUnknown({ code, response }: Failure): boolean {
 export async function sendWithRetries<Body>(
   exchange: Exchange<Body>,
   key: string | undefined,
-  { fetch: send, attempts, timeout, backoff }: Required<RetryOptions>,
+  { fetch: send, attempts, timeout, backoff, neverGivesUp, onRetry }: RetryPolicy,
 ): Promise<Success<Body>> {
   const { signal } = exchange
   // Once true it stays true: a later refusal says nothing about an earlier attempt.
@@ -58,13 +64,13 @@ export async function sendWithRetries<Body>(
     const unknown = leavesOutcomeUnknown(result)
     outcomeUnknown ||= unknown && key !== undefined
     const retryAfter = retryAfterMs(result.response)
-    const retryable =
-      (unknown || TRY_AGAIN.includes(result.response?.status ?? 0)) && retryAfter <= LONGEST_RETRY_AFTER_MS
-    if (!retryable || tries >= attempts) throw new OrdersError(result, key, outcomeUnknown)
-    await pause(
-      retryAfter + Math.min(backoff * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2),
-      signal,
-    )
+    const retryable = result.code !== 'aborted' && (unknown || TRY_AGAIN.includes(result.response?.status ?? 0))
+    const givesUp = !neverGivesUp && (tries >= attempts || retryAfter > LONGEST_RETRY_AFTER_MS)
+    const error = new OrdersError(result, key, outcomeUnknown)
+    if (!retryable || givesUp) throw error
+    onRetry?.(error)
+    const jittered = Math.min(backoff * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2)
+    await pause(Math.min(retryAfter, LONGEST_RETRY_AFTER_MS) + jittered, signal)
   }
 }
 
@@ -73,7 +79,7 @@ function retryAfterMs(response: Answer | undefined): number {
   return Math.max(/^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now(), 0) || 0
 }
 
-function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+export function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
   return new Promise((resolve) => {
     const wake = (): void => {
       clearTimeout(timer)

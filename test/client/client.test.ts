@@ -73,6 +73,21 @@ t.test('every route', async (t) => {
   )
 })
 
+t.test('a cart is created, cancelled with a reason and redacted', async (t) => {
+  const cart = { lines: [WIDGET, { ...WIDGET, sku: 'W-2' }], customer: 'jane+1', metadata: { payment: 'pi_1' } }
+  const { order } = await orders.create(cart)
+  t.hasStrict(order, { ...cart, total_price: 0.6 })
+  t.strictSame(await collect(orders.list({ customer: 'jane+1', created_from: '2020-01-01T00:00:00+01:00' })), [order])
+  t.hasStrict(await failureOf(orders.redact(order.id)), { code: 'order-open', outcomeUnknown: false })
+
+  const cancelled = await orders.cancel(order.id, { reason: 'Too late', key: 'cancel' })
+  t.hasStrict(cancelled, { order: { status: 'cancelled', cancel_reason: 'Too late' }, replayed: false })
+  t.hasStrict(await failureOf(orders.cancel(order.id, { key: 'cancel' })), { code: 'idempotency-key-reused' })
+
+  t.hasStrict(await orders.redact(order.id), { order: { lines: [{ item: '[redacted]' }] }, replayed: false })
+  t.hasStrict(await orders.redact(order.id), { replayed: true })
+})
+
 t.test('a mismatch is an error, unless strict is off', async (t) => {
   const { order } = await orders.create(WIDGET, { key: 'reused' })
   const other = { ...WIDGET, quantity: 4 }
