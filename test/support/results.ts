@@ -9,8 +9,6 @@ export function readResults(file, { stdout, stderr, ending }) {
     const assertions = []
     parser.on('child', (child) => follow(child, [...path, child.name]))
     parser.on('assert', (point) => {
-      // tap reports the tests that --grep leaves out as skipped.
-      if (String(point.skip).startsWith('filter')) return
       const reason = point.skip || point.todo
       if (reason) tests.push({ name: `${name} > ${point.name}`, outcome: 'skipped', reason })
       else if (!point.closingTestPoint) assertions.push(point)
@@ -32,8 +30,10 @@ export function readResults(file, { stdout, stderr, ending }) {
 }
 
 function describeFailure({ name, diag }) {
-  const { diff, stack, at: _at, source: _source, ...rest } = diag ?? {}
-  const details = Object.entries(rest).map(([field, value]) => `${field}: ${JSON.stringify(value)}`)
+  const { diff, stack, ...rest } = diag ?? {}
+  const details = Object.entries(rest)
+    .filter(([field]) => field !== 'at' && field !== 'source')
+    .map(([field, value]) => `${field}: ${JSON.stringify(value)}`)
   return [name, diff, ...details, stack].filter(Boolean).join('\n').trimEnd()
 }
 
