@@ -1,0 +1,70 @@
+// Follows docs/backups.md, by running the page's own commands under two running replicas.
+import { readFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import t from 'tap'
+import { startCluster } from '../support/cluster.js'
+import { post, send, times } from '../support/http.js'
+import { needs, run, scratchFolder, until } from '../support/programs.js'
+import { ROOT, startService } from '../support/service.js'
+import { count, sql, urlWith } from '../support/sql.js'
+
+const PAGE = readFileSync(`${ROOT}docs/backups.md`, 'utf8')
+const CART = { lines: [{ item: 'Lamp', quantity: 2, price: 9.5 }], customer: 'Ann' }
+
+function commandsUnder(heading) {
+  const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${heading}\n`))
+  return [...section.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, commands]) => commands).join('')
+}
+
+t.test("the manual's restore works under running replicas", needs('postgres', 'psql', 'pg_dump'), async (t) => {
+  const cluster = await startCluster()
+  t.teardown(cluster.crash)
+  await sql(cluster.url, 'CREATE ROLE orders LOGIN')
+  await sql(cluster.url, 'CREATE DATABASE orders OWNER orders')
+  const DATABASE_URL = urlWith(cluster.url, { username: 'orders', pathname: 'orders' })
+  const replicas = await times(2, () => startService({ DATABASE_URL }))
+  for (const replica of replicas) t.teardown(() => replica.stop('SIGKILL'))
+
+  const shell = { cwd: scratchFolder(), env: { PGHOST: '127.0.0.1', PGPORT: String(cluster.port), PGUSER: 'postgres' } }
+  const follow = (heading) => run('bash', ['-ec', commandsUnder(heading)], shell)
+  const create = (key, { url } = replicas[0]) => post(`${url}/orders`, key, CART)
+  const change = (order, verb) => post(`${replicas[0].url}/orders/${order.body.id}/${verb}`, verb)
+  const eventsAfter = async (cursor = '') => (await send(`${replicas[0].url}/events?cursor=${cursor}`)).body
+
+  const [kept, erased] = [await create('kept'), await create('erased')]
+  const closed = await change(erased, 'complete')
+  // The highest position in the dump is not an id.
+  await change(erased, 'redact')
+  const beforeDump = await eventsAfter()
+  await follow('Back up')
+  const lost = await create('lost')
+  await change(kept, 'cancel')
+  const afterDump = await eventsAfter()
+
+  let isRestoring = true
+  const answers = new Set()
+  const retries = replicas.map(async (replica) => {
+    for (; isRestoring; await sleep(5)) {
+      const { status, text } = await create('kept', replica)
+      if (status !== 503) answers.add(`${status} ${text}`)
+    }
+  })
+  await follow('Restore').finally(() => (isRestoring = false))
+  await Promise.all(retries)
+  for (const { url } of replicas) await until(async () => (await send(`${url}/readyz`)).status === 200, 'readiness')
+
+  t.strictSame([...answers], [`200 ${kept.text}`], 'meanwhile, an old key got only its replay or a 503')
+  t.equal(await count(DATABASE_URL, 'orders'), 2)
+  t.equal((await create('kept', replicas[1])).text, kept.text)
+  t.hasStrict((await change(erased, 'complete')).body, { closed_at: closed.body.closed_at, customer: undefined })
+  t.strictSame((await eventsAfter()).data, beforeDump.data, 'the feed is as it was at the dump')
+
+  const anew = await times(2, (index) => create('lost', replicas[index]))
+  t.strictSame(anew.map(({ status }) => status).sort(), [200, 201], 'a lost order is made anew, once')
+  const { id } = anew[0].body
+  t.ok(id > lost.body.id, 'with an id that was never issued')
+  for (const { next_cursor } of [beforeDump, afterDump]) {
+    const events = (await eventsAfter(next_cursor)).data.map(({ type, order }) => ({ type, id: order.id }))
+    t.strictSame(events, [{ type: 'order.created', id }], 'a saved cursor gives the new event')
+  }
+})
