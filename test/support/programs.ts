@@ -31,6 +31,7 @@ export function unprivileged(): { uid?: number; gid?: number } {
 }
 
 const atExit = []
+export const onExit = (undo) => atExit.push(undo)
 process.on('exit', () => atExit.reverse().forEach((undo) => undo()))
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
 
@@ -38,7 +39,7 @@ export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'orders-test-'))
   const { uid, gid } = unprivileged()
   if (uid) chownSync(folder, uid, gid)
-  atExit.push(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }))
+  onExit(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }))
   return folder
 }
 
@@ -52,8 +53,8 @@ export async function freePort() {
 }
 
 /** Polls until `probe` gives something truthy, and returns that. */
-export async function until(probe, what, timeout = 60_000) {
-  for (const end = Date.now() + timeout; Date.now() < end; await sleep(20)) {
+export async function until(probe, what, timeout = 60_000, interval = 20) {
+  for (const end = Date.now() + timeout; Date.now() < end; await sleep(interval)) {
     const result = await probe()
     if (result) return result
   }
@@ -75,7 +76,7 @@ export function launch(command, args, { env = {}, killSignal = 'SIGKILL', ...opt
   const variables = Object.entries({ PATH: process.env.PATH, HOME: process.env.HOME, ...env })
   const settings = variables.filter(([, value]) => value !== undefined).map(([name, value]) => `${name}=${value}`)
   const child = spawn('env', ['-i', ...settings, findProgram(command) ?? command, ...args], options)
-  atExit.push(() => child.kill(killSignal))
+  onExit(() => child.kill(killSignal))
 
   const program = {
     pid: child.pid,
