@@ -1,74 +1,82 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { bearer } from '../support/gateway.js'
-import { post, send, times } from '../support/http.js'
+import { times } from '../support/http.js'
 import { seededRandom } from '../support/random.js'
-import { asTenant } from '../support/service.js'
+import { attempt, GRACE_MS, isSuccess, isUnknown } from './attempt.js'
+import { randomCart } from './carts.js'
 import { TENANTS } from './world.js'
 
 const CLIENTS = 48
-const GRACE_MS = 30_000
 
-export const isUnknown = ({ status, text }) =>
-  status === 0 || status === 503 || (status === 409 && text.includes('"conflict"'))
-
-/** Clients that create, repeat, close and read orders until told to stop, and record every attempt. */
+/** Clients that create, repeat, read, close and redact orders until told to stop, and record every attempt. */
 export function startClients(world, seed) {
+  /** In the order of their answers. `sentAt` is how many had been answered when an attempt was sent. */
   const history = []
   const created = []
-  /** A fault puts a key here to have it used next. */
+  /** A fault puts an order here to have it sent next. */
   const wanted = []
   let nextKey = 0
   let giveUpAt = Infinity
 
+  function newOrder(random) {
+    // Every tenant uses the same keys.
+    const order = { tenant: TENANTS[nextKey % TENANTS.length], key: `key ${Math.floor(nextKey++ / TENANTS.length)}` }
+    return { ...order, body: randomCart(random, order) }
+  }
+
   async function client(index) {
     const random = seededRandom(`${seed} client ${index}`)
 
-    /** Sends one request until its outcome is known, by any route, and sometimes without waiting for it. */
+    /** Sends one request until its outcome is known. */
     async function insist(tenant, path, key?, body?) {
       for (;;) {
-        const server = random.pick([world.gateway, ...world.replicas])
-        const headers = server === world.gateway ? bearer(tenant) : asTenant(tenant)
-        const options = random.chance(0.01) ? { signal: AbortSignal.timeout(5) } : {}
-        const answer = key
-          ? post(server.url + path, key, body, headers, options)
-          : send(server.url + path, { headers, ...options })
-        const { status, text } = await answer.catch(() => ({ status: 0, text: '' }))
-        const attempt = { tenant, path, key, status, text }
-        history.push(attempt)
-        if (!isUnknown(attempt) || Date.now() > giveUpAt) return attempt
+        const sentAt = history.length
+        const answer = await attempt(world, random, { tenant, path, key, body })
+        history.push({ tenant, path, key, body, sentAt, status: answer.status, text: answer.text })
+        if (!isUnknown(answer) || Date.now() > giveUpAt) return answer
         await sleep(20 + random.below(100))
       }
     }
-    const create = ({ tenant, key }) =>
-      insist(tenant, '/orders', key, { item: `${tenant} ${key}`, quantity: 1 + random.below(9), price: 0.1 })
+
+    /** One time in ten, the key is reused for another cart. */
+    const create = (order) =>
+      insist(order.tenant, '/orders', order.key, random.chance(0.1) ? randomCart(random, order) : order.body)
+
+    const anEarlierOrder = () =>
+      random.chance(0.5) ? random.pick(created) : created.at(-1 - random.below(Math.min(created.length, 2000)))
+
+    /** Several closes race, one of them perhaps from a stranger. */
+    function close({ tenant, key }, path) {
+      const cancelAs = (sender) => insist(sender, `${path}/cancel`, key, { reason: `${sender} regrets ${key}` })
+      const closes = [
+        () => insist(tenant, `${path}/complete`, key),
+        () => cancelAs(tenant),
+        () => cancelAs(random.pick(TENANTS)),
+      ]
+      return times(3, () => random.pick(closes)())
+    }
+
+    const redact = ({ tenant }, path) =>
+      times(2, () =>
+        insist(random.chance(0.9) ? tenant : random.pick(TENANTS), `${path}/redact`, `erase ${random.below(2)}`),
+      )
 
     while (giveUpAt === Infinity) {
-      // Every tenant uses the same keys.
-      const order = wanted.pop() ?? {
-        tenant: TENANTS[nextKey % TENANTS.length],
-        key: `key ${Math.floor(nextKey++ / TENANTS.length)}`,
-      }
-      const [{ status, text }] = await times(random.chance(0.3) ? 2 : 1, () => create(order))
-      if (status !== 200 && status !== 201) continue
+      const order = wanted.pop() ?? newOrder(random)
+      const [answer] = await times(random.chance(0.3) ? 2 : 1, () => create(order))
+      if (!isSuccess(answer)) continue
       created.push(order)
-      const path = `/orders/${JSON.parse(text).id}`
+      const path = `/orders/${JSON.parse(answer.text).id}`
 
-      if (random.chance(0.2))
-        await create(
-          random.chance(0.5) ? random.pick(created) : created.at(-1 - random.below(Math.min(created.length, 2000))),
-        )
-      if (random.chance(0.05)) await insist(random.pick(TENANTS), path)
       if (random.chance(0.15)) {
-        const closings = [
-          [order.tenant, 'complete'],
-          [order.tenant, 'cancel'],
-          [random.pick(TENANTS), 'cancel'],
-        ]
-        await times(3, () => {
-          const [tenant, verb] = random.pick(closings)
-          return insist(tenant, `${path}/${verb}`, order.key)
-        })
+        // A redaction that overtakes the close is refused.
+        await Promise.all([close(order, path), random.chance(0.2) && redact(order, path)])
+        if (random.chance(0.3)) {
+          await redact(order, path)
+          await (random.chance(0.5) ? create(order) : close(order, path))
+        }
       }
+      if (random.chance(0.2)) await create(anEarlierOrder())
+      if (random.chance(0.05)) await insist(random.pick(TENANTS), path)
     }
   }
 

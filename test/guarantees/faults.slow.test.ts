@@ -1,65 +1,88 @@
 import t from 'tap'
+import { times } from '../support/http.js'
 import { needs } from '../support/programs.js'
 import { ROOT } from '../support/service.js'
-import { sql } from '../support/sql.js'
-import { check } from './checker.js'
+import { openSession, sql } from '../support/sql.js'
 import { FAULTS } from './faults.js'
+import { PATRONI_FAULTS, startPatroni } from './patroni.js'
 import { runTrial } from './trial.js'
-import { startWorld } from './world.js'
+import { asService, BACKEND_LIMIT, ONE_IMPATIENT_REPLICA, SERVICE, startWorld } from './world.js'
 
-const PROGRAMS = needs('postgres', 'pgbouncer', 'nginx')
-const kindsIn = (breaches) => Object.keys(breaches).filter((kind) => breaches[kind].length > 0)
+const PROGRAMS = ['postgres', 'pgbouncer', 'nginx']
+const seed = 'short'
+const only = (kind) => ({ [kind]: FAULTS[kind] })
+const examplesOf = (breaches) =>
+  Object.entries<string[]>(breaches).flatMap(([kind, found]) =>
+    found.slice(0, 3).map((example) => `${kind}: ${example}`),
+  )
 
-async function worldFor(t, nodeOptions?) {
-  const world = await startWorld(nodeOptions)
+async function worldFor(t, options?) {
+  const world = await startWorld({ urlOptions: ONE_IMPATIENT_REPLICA, ...options })
   t.teardown(world.stop)
   return world
 }
 
-t.test('the guarantee holds through every kind of fault', PROGRAMS, async (t) => {
-  const { summary, breaches } = await runTrial(await worldFor(t), { seed: 'short', faults: Object.keys(FAULTS).length })
+t.test('the guarantee holds through every kind of fault', needs(...PROGRAMS), async (t) => {
+  const { summary, breaches } = await runTrial(await worldFor(t), { seed, faults: FAULTS })
   t.comment(JSON.stringify(summary))
-  t.strictSame(
-    Object.values(breaches).flatMap((found) => found.slice(0, 3)),
-    [],
-  )
+  t.strictSame(examplesOf(breaches), [])
   for (const status of [0, 200, 201, 404, 409, 503])
     t.ok(summary.statuses[status] > 0, `the clients met status ${status}`)
 })
 
-t.test('the checker finds duplicates when the unique constraint is dropped', PROGRAMS, async (t) => {
+t.test(
+  "it holds when Patroni's leader is killed",
+  needs('postgres', 'nginx', 'patroni', 'etcd', 'haproxy'),
+  async (t) => {
+    const world = await worldFor(t, { startDatabase: startPatroni })
+    const { summary, breaches } = await runTrial(world, { seed, faults: PATRONI_FAULTS })
+    t.comment(JSON.stringify(summary))
+    t.strictSame(examplesOf(breaches), [])
+    t.ok(summary.statuses[201] > 0 && summary.statuses[503] > 0, 'the clients wrote, and met the outage')
+  },
+)
+
+t.test('the checker finds duplicates when the unique constraint does not hold', needs(...PROGRAMS), async (t) => {
   const world = await worldFor(t)
+  // The service refuses to write without the constraint, so one that every row passes takes its name.
   await sql(
     world.cluster.url,
-    'ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique; CREATE INDEX ON orders (tenant, idempotency_key)',
+    `ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique,
+     ADD CONSTRAINT orders_idempotency_key_unique UNIQUE (tenant, idempotency_key, id)`,
   )
-  const { breaches } = await runTrial(world, { seed: 'short', faults: 2, kinds: ['answer to a commit cut'] })
+  const { breaches } = await runTrial(world, { seed, faults: only('answer to a commit cut'), count: 2 })
   t.ok(breaches.duplicate.length > 0)
 })
 
-t.test('the checker finds lost orders when the answer is sent before the commit', PROGRAMS, async (t) => {
-  const world = await worldFor(t, [`--import=${ROOT}test/guarantees/answer-before-commit.js`])
-  const { breaches } = await runTrial(world, { seed: 'short', faults: 3, kinds: ['replica killed'] })
+t.test('the checker finds lost orders when the answer is sent before the commit', needs(...PROGRAMS), async (t) => {
+  const world = await worldFor(t, { nodeOptions: [`--import=${ROOT}test/guarantees/answer-before-commit.js`] })
+  const { breaches } = await runTrial(world, { seed, faults: only('replica killed'), count: 3 })
   t.ok(breaches.lost.length > 0)
 })
 
-t.test('the checker finds each other kind of breach in a made-up history', async (t) => {
-  const row = {
-    id: '1',
-    tenant: 'a',
-    idempotency_key: 'k',
-    item: 'a k',
-    quantity: 1,
-    status: 'pending',
-    created_at: new Date(0),
+t.test(
+  'the checker finds missed events when the feed does not wait for open writers',
+  needs(...PROGRAMS),
+  async (t) => {
+    const world = await worldFor(t)
+    // The feed finds the open writers in pg_locks, which this hides behind a view that shows none.
+    await sql(
+      world.cluster.url,
+      `CREATE VIEW public.pg_locks AS SELECT * FROM pg_catalog.pg_locks WHERE false;
+     GRANT SELECT ON public.pg_locks TO ${SERVICE};
+     ALTER ROLE ${SERVICE} SET search_path = public, pg_catalog`,
+    )
+    world.proxy.cutAll()
+    const { breaches } = await runTrial(world, { seed, faults: only('keys held') })
+    t.ok(breaches['missed event'].length > 0)
+  },
+)
+
+t.test('the checker notices when backends pile up', needs(...PROGRAMS), async (t) => {
+  async function leak({ world }) {
+    const sessions = await times(BACKEND_LIMIT, () => openSession(asService(world.cluster.url)))
+    await Promise.all(sessions.map((session) => session.query('SELECT pg_sleep(2)').finally(() => session.end())))
   }
-  const created = { tenant: 'a', path: '/orders', key: 'k', status: 201, text: JSON.stringify({ ...row, id: 1 }) }
-  const kindsWith = (change) => kindsIn(check([created, { ...created, status: 200, ...change }], [row]))
-  t.strictSame(kindsWith({}), [])
-  t.strictSame(kindsWith({ status: 201 }), ['duplicate'])
-  t.strictSame(kindsWith({ text: `${created.text} ` }), ['inconsistent'])
-  t.strictSame(kindsWith({ tenant: 'b' }), ['lost', 'crossed'])
-  t.strictSame(kindsWith({ path: '/orders/1/cancel' }), ['lost'])
-  t.strictSame(kindsWith({ status: 500 }), ['failed'])
-  t.strictSame(kindsWith({ key: 'other', status: 503 }), ['stuck'])
+  const { breaches } = await runTrial(await worldFor(t), { seed, faults: { leak } })
+  t.equal(breaches['too many backends'].length, 1)
 })

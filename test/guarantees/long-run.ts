@@ -1,33 +1,43 @@
-// Usage: npm run test:faults -- [--seed 1] [--requests 1000000] [--faults 50] [--history FILE]
-import { writeFile } from 'node:fs/promises'
+// Usage: npm run test:faults -- [--patroni] [--seed 1] [--requests 1000000] [--faults 50] [--history FILE]
+import { createWriteStream } from 'node:fs'
+import { pipeline } from 'node:stream/promises'
 import { parseArgs } from 'node:util'
+import { FAULTS } from './faults.js'
+import { PATRONI_FAULTS, startPatroni } from './patroni.js'
 import { runTrial } from './trial.js'
-import { startWorld } from './world.js'
+import { ONE_IMPATIENT_REPLICA, startWorld } from './world.js'
 
 const { values } = parseArgs({
   options: {
+    patroni: { type: 'boolean' },
     seed: { type: 'string', default: '1' },
-    requests: { type: 'string', default: '1000000' },
-    faults: { type: 'string', default: '50' },
+    requests: { type: 'string' },
+    faults: { type: 'string' },
     history: { type: 'string' },
   },
 })
-const [requests, faults] = [Number(values.requests), Number(values.faults)]
-if (!(requests >= 0 && faults >= 1)) throw new Error('--requests and --faults must be numbers, with at least one fault')
+const plan = values.patroni
+  ? { startDatabase: startPatroni, faults: PATRONI_FAULTS, requests: 200_000, count: 10 }
+  : { faults: FAULTS, requests: 1_000_000, count: 50 }
+const [requests, count] = [Number(values.requests ?? plan.requests), Number(values.faults ?? plan.count)]
+if (!(requests >= 0 && count >= 1)) throw new Error('--requests and --faults must be numbers, with at least one fault')
 
-const world = await startWorld()
+const log = (line) => console.log(`${process.uptime().toFixed(0).padStart(4)} s  ${line}`)
+const world = await startWorld({ startDatabase: plan.startDatabase, urlOptions: ONE_IMPATIENT_REPLICA })
 const { summary, history, breaches } = await runTrial(world, {
   seed: values.seed,
+  faults: plan.faults,
+  count,
   requests,
-  faults,
-  onFault: console.log,
+  onFault: log,
 }).finally(world.stop)
-if (values.history)
-  await writeFile(
-    values.history,
-    history.map((attempt) => `${JSON.stringify(attempt)}\n`),
-  )
 
+function* lines() {
+  for (const attempt of history) yield `${JSON.stringify(attempt)}\n`
+}
+if (values.history) await pipeline(lines, createWriteStream(values.history))
+
+log('checked')
 console.log(summary)
 for (const [kind, found] of Object.entries(breaches)) {
   console.log([`${kind}: ${found.length}`, ...found.slice(0, 5)].join('\n  '))

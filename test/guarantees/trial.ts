@@ -2,38 +2,51 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { tally } from '../support/http.js'
 import { until } from '../support/programs.js'
 import { seededRandom } from '../support/random.js'
-import { sql } from '../support/sql.js'
+import { watchBackends } from './backends.js'
 import { check } from './checker.js'
 import { startClients } from './clients.js'
-import { FAULTS } from './faults.js'
+import { startReaders } from './readers.js'
+import { readRows } from './rows.js'
 
 /**
- * Runs clients against `world`, with `faults` faults spread over at least `requests` requests, and checks
- * the history. The seed fixes the schedule, but not the processes' timing.
+ * Runs clients and readers against `world`, with `count` of the `faults` spread over at least `requests` requests, and
+ * checks what they saw. The seed fixes the schedule, but not the processes' timing.
  */
 export async function runTrial(
   world,
-  { seed, requests = 0, faults, kinds = Object.keys(FAULTS), onFault = (_line) => {} },
+  { seed, faults, count = Object.keys(faults).length, requests = 0, onFault = (_line) => {} },
 ) {
   const random = seededRandom(seed)
   const clients = startClients(world, seed)
-  let injected = 0
+  const readers = startReaders(world, seed)
+  const backends = watchBackends(world)
+  const { history } = clients
+  let feeds, peakBackends
   try {
     // In shuffled rounds, so that even a short run meets every kind.
-    for (let round = []; injected < faults; injected++) {
-      if (round.length === 0) round = random.shuffle(kinds)
+    for (let number = 1, round = []; number <= count; number++) {
+      if (round.length === 0) round = random.shuffle(Object.keys(faults))
       const kind = round.pop()
       await sleep(500 + random.below(1500))
-      await until(() => clients.history.length >= (requests * (injected + 1)) / faults, 'requests', Infinity)
-      onFault(`${clients.history.length} requests, then fault ${injected + 1}: ${kind}`)
-      await FAULTS[kind]({ world, random, clients })
+      await until(() => history.length >= (requests * number) / count, 'requests', Infinity)
+      onFault(`${history.length} requests, then fault ${number}: ${kind}`)
+      await faults[kind]({ world, random, clients })
     }
   } finally {
     await clients.stop()
+    feeds = await readers.stop()
+    peakBackends = await backends.stop()
   }
 
-  const { history } = clients
-  const rows = await sql(world.cluster.url, 'SELECT * FROM orders')
-  const summary = { seed, requests: history.length, faults: injected, orders: rows.length, statuses: tally(history) }
-  return { summary, history, breaches: check(history, rows) }
+  const rows = await readRows(world.cluster.url)
+  const summary = {
+    seed,
+    requests: history.length,
+    faults: count,
+    orders: rows.length,
+    events: feeds.reduce((sum, { events }) => sum + events.length, 0),
+    peakBackends,
+    statuses: tally(history),
+  }
+  return { summary, history, breaches: check({ history, feeds, rows, peakBackends }) }
 }

@@ -1,4 +1,4 @@
-import { appendFileSync } from 'node:fs'
+import { appendFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { freePort, launch, run, scratchFolder, unprivileged } from './programs.js'
 import { sql } from './sql.js'
@@ -34,6 +34,8 @@ async function boot(settings, createFiles) {
     },
     /** Every backend exits at once, with no checkpoint. Commits that were not flushed are lost. */
     crash: () => server.stop('SIGQUIT'),
+    /** Frees the disk of a server that has stopped for good. */
+    remove: () => rmSync(folder, { recursive: true }),
 
     async configure(name, value) {
       await sql(url, `ALTER SYSTEM SET ${name} = '${value}'`)

@@ -2,8 +2,10 @@ import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 import { urlWith } from './sql.js'
 
-/** The command tag that follows a commit: of a create, or of a key table's transaction. */
-const COMMITTED = /(CALL|COMMIT)\0Z\0\0\0.I$/s
+/** A query that commits: a write of orders, or the end of a transaction. */
+const COMMITS = /(create|close|redact)_orders|COMMIT\b/
+/** The end of an answer that reports success, and leaves no transaction open. */
+const SUCCEEDED = /(SELECT \d+|COMMIT)\0Z\0\0\0.I$/s
 
 /** Stands between the service and Postgres, and misbehaves as told. */
 export async function startDatabaseProxy(databaseUrl) {
@@ -11,6 +13,7 @@ export async function startDatabaseProxy(databaseUrl) {
   const server = createServer({ noDelay: true }, (client) => {
     const { hostname, port } = new URL(proxy.target)
     const upstream = connect({ host: hostname, port: Number(port || 5432), noDelay: true })
+    let isCommitting = false
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
@@ -27,7 +30,9 @@ export async function startDatabaseProxy(databaseUrl) {
           proxy.silenced++
           return from.removeAllListeners('data').resume()
         }
-        if (from === upstream && proxy.commitsToCut > 0 && COMMITTED.test(data.toString('latin1'))) {
+        const text = proxy.commitsToCut > 0 ? data.toString('latin1') : ''
+        if (from === client) isCommitting = COMMITS.test(text)
+        else if (isCommitting && SUCCEEDED.test(text)) {
           proxy.commitsToCut--
           return from.destroy()
         }
