@@ -6,40 +6,59 @@ import { count, createDatabase, sql } from '../test/support/sql.js'
 
 export interface Contender {
   url: string
+  pid: number
   databaseUrl: string
-  /** Forgets every order and key. */
+  /** Forgets every write and key. */
   reset: () => Promise<unknown>
   /** Counts the rows of an SQL `FROM` clause. */
   count: (from: string) => Promise<number>
   peakMemoryMiB: () => number
-  stop: () => Promise<unknown>
 }
 
 // Durability is left as it comes. Only the memory and the checkpoint spacing are a server's.
-export const cluster = await startCluster({ shared_buffers: '2GB', max_wal_size: '8GB' })
+export const POSTGRES_SETTINGS = { shared_buffers: '2GB', max_wal_size: '8GB' }
+export const cluster = await startCluster(POSTGRES_SETTINGS)
+
+const undoings: (() => Promise<unknown>)[] = []
+export const afterSuite = (undo: () => Promise<unknown>): void => void undoings.push(undo)
+
+/** Stops a suite's servers and drops its databases, so that no vacuum of theirs runs during the next. */
+export async function cleanUp(): Promise<void> {
+  for (const undo of undoings.splice(0).reverse()) await undo()
+}
 
 let databases = 0
-export async function migratedDatabase(): Promise<string> {
-  const url = await createDatabase(cluster.url, `bench_${++databases}`)
+export async function emptyDatabase(serverUrl: string = cluster.url): Promise<string> {
+  const name = `bench_${++databases}`
+  const url = await createDatabase(serverUrl, name)
+  afterSuite(() => sql(serverUrl, `DROP DATABASE ${name} WITH (FORCE)`))
+  return url
+}
+
+export async function migratedDatabase(serverUrl?: string): Promise<string> {
+  const url = await emptyDatabase(serverUrl)
   await run(process.execPath, [CLI, 'migrate'], { env: { DATABASE_URL: url } })
   return url
 }
 
-type Server = Pick<Contender, 'url' | 'peakMemoryMiB' | 'stop'>
-
-const contender = (server: Server, databaseUrl: string): Contender => ({
-  ...server,
-  databaseUrl,
-  reset: () => sql(databaseUrl, 'TRUNCATE orders, idempotency_keys RESTART IDENTITY'),
-  count: (from) => count(databaseUrl, from),
-})
-
-export const stopAll = (...servers: Pick<Contender, 'stop'>[]): Promise<unknown> =>
-  Promise.all(servers.map((server) => server.stop()))
+function contender(server: Awaited<ReturnType<typeof startServer>>, databaseUrl: string, tables: string): Contender {
+  afterSuite(() => server.stop('SIGKILL'))
+  return {
+    ...server,
+    databaseUrl,
+    reset: () => sql(databaseUrl, `TRUNCATE ${tables} RESTART IDENTITY CASCADE`),
+    count: (from) => count(databaseUrl, from),
+  }
+}
 
 /** `connectTo` is the way to the database, if that is not direct. */
 export async function service(databaseUrl: string, connectTo: string = databaseUrl): Promise<Contender> {
-  return contender(await startService({ DATABASE_URL: connectTo, GATEWAY_SECRET: SECRET }), databaseUrl)
+  return contender(await startService({ DATABASE_URL: connectTo, GATEWAY_SECRET: SECRET }), databaseUrl, 'orders')
+}
+
+/** With no gateway in front, and so with one tenant. */
+export async function localService(databaseUrl: string): Promise<Contender> {
+  return contender(await startService({ DATABASE_URL: databaseUrl }), databaseUrl, 'orders')
 }
 
 /** Its database cannot be reached from here, so it is never emptied, and its newest id is its count. */
@@ -47,25 +66,36 @@ export async function embeddedService(): Promise<Contender> {
   const server = await startService({ DATA_DIR: scratchFolder() })
   const client = createClient({ baseUrl: server.url })
   const newestId = async (): Promise<number> => (await client.page({ direction: 'desc', limit: 1 })).data[0]?.id ?? 0
-  return { ...contender(server, ''), reset: () => Promise.resolve(), count: newestId }
+  return { ...contender(server, '', ''), reset: () => Promise.resolve(), count: newestId }
 }
 
-export async function rival(name: 'redis' | 'plain' | 'plugin' | 'ceiling', env: object = {}): Promise<Contender> {
-  const url = await migratedDatabase()
-  // These two keep their keys elsewhere, so they do not pay for an index on the order's.
-  if (name === 'redis' || name === 'plugin')
-    await sql(url, 'ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique')
-  // With the V8 flag that the service gives itself.
-  const args = ['--no-allocation-site-pretenuring', '--import=tsx', `${ROOT}bench/rivals.ts`, name]
-  return contender(await startServer(args, { DATABASE_URL: url, ...env }), url)
-}
-
-/** Redis runs with no persistence at all, its fastest setting. */
-export async function redisPeer(): Promise<Contender> {
+/** With no persistence at all, its fastest setting. */
+async function startRedis(): Promise<string> {
   const port = String(await freePort())
   const redis = launch('redis-server', ['--port', port, '--bind', '127.0.0.1', '--save', '', '--appendonly', 'no'])
+  afterSuite(() => redis.stop())
   await redis.ready(() => isListening(port))
-  const peer = await rival('redis', { REDIS_URL: `redis://127.0.0.1:${port}` })
-  const stop = (): Promise<unknown> => peer.stop().then(() => redis.stop())
-  return { ...peer, stop, reset: () => Promise.all([peer.reset(), run('redis-cli', ['-p', port, 'flushall'])]) }
+  return `redis://127.0.0.1:${port}`
+}
+
+/** One of the programs in `servers/`, in the variant `name`. `tables` are those that it writes to. */
+export async function rival(program: string, name: string, databaseUrl: string, tables: string): Promise<Contender> {
+  const redisUrl = name === 'redis' ? await startRedis() : undefined
+  // With the V8 flag that the service gives itself.
+  const args = ['--no-allocation-site-pretenuring', '--import=tsx', `${ROOT}bench/servers/${program}.ts`, name]
+  const started = contender(
+    await startServer(args, { DATABASE_URL: databaseUrl, REDIS_URL: redisUrl }),
+    databaseUrl,
+    tables,
+  )
+  if (!redisUrl) return started
+  return { ...started, reset: () => Promise.all([started.reset(), run('redis-cli', ['-u', redisUrl, 'flushall'])]) }
+}
+
+/** Another way to take an order, on the service's own table. */
+export async function ordersRival(name: 'redis' | 'plain' | 'ceiling', serverUrl?: string): Promise<Contender> {
+  const url = await migratedDatabase(serverUrl)
+  // It keeps its keys elsewhere, so it does not pay for an index on the order's.
+  if (name === 'redis') await sql(url, 'ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique')
+  return rival('orders', name, url, 'orders')
 }

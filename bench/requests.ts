@@ -1,7 +1,5 @@
-import { createHash } from 'node:crypto'
 import type { NewOrder } from 'idempotent-orders/client'
 import { asTenant } from '../test/support/service.js'
-import { sql } from '../test/support/sql.js'
 import type { Request } from './wrk.js'
 
 export const TENANTS = 50
@@ -19,18 +17,8 @@ export const usualOrder = (index: number): NewOrder => ({
   reference: `cart-${index >> 2}`,
 })
 
-/** Random letters, which Postgres cannot compress. */
-const noise = (seed: number, length: number): string =>
-  createHash('shake256', { outputLength: length }).update(String(seed)).digest('base64url').slice(0, length)
-
-export const longestOrder = (index: number): NewOrder => ({
-  ...usualOrder(index),
-  item: noise(index, 500),
-  reference: noise(-index, 255),
-})
-export const longestKey = (index: number): string => `@KEY${noise(index, 255 - 36)}`
-
 interface CreateOptions {
+  path?: string
   key?: (index: number) => string
   order?: (index: number) => object
   headers?: (index: number) => Record<string, string>
@@ -38,11 +26,16 @@ interface CreateOptions {
 
 /** By default: new random keys, usual orders and 50 tenants. */
 export function creates(
-  { key = () => '@KEY', order = usualOrder, headers = (index) => asTenant(tenantOf(index)) }: CreateOptions = {},
+  {
+    path = '/orders',
+    key = () => '@KEY',
+    order = usualOrder,
+    headers = (index) => asTenant(tenantOf(index)),
+  }: CreateOptions = {},
   count: number = 10_000,
 ): Request[] {
   return range(count, (index) => ({
-    path: '/orders',
+    path,
     headers: { ...headers(index), 'idempotency-key': key(index) },
     body: order(index),
   }))
@@ -55,20 +48,8 @@ export const about = (id: number, path: string, body?: object): Request => ({
   body,
 })
 
-export const seededKey = (id: number): string => createHash('md5').update(String(id)).digest('hex')
-export const seededReference = (id: number): string => `cart-${Math.floor(id / (4 * TENANTS))}`
-
-/** Adds orders with the ids `first` to `last`. `status` is an SQL expression of the id, `n`. */
-export async function seed(
-  databaseUrl: string,
-  first: number,
-  last: number,
-  status: string = "'pending'",
-): Promise<void> {
-  await sql(
-    databaseUrl,
-    `INSERT INTO orders (tenant, idempotency_key, item, quantity, price, currency, reference, status)
-     SELECT 'tenant-' || n % ${TENANTS}, md5(n::text), 'Stoneware mug, pattern ' || n, 2, 4.95, 'GBP', 'cart-' || n / ${4 * TENANTS}, ${status}
-     FROM generate_series(${first}, ${last}) n`,
-  )
-}
+/** The next page of a tenant's events. */
+export const eventsAfter = (tenant: string, cursor: string = ''): Request => ({
+  path: `/events?limit=1000${cursor && `&cursor=${cursor}`}`,
+  headers: asTenant(tenant),
+})

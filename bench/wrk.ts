@@ -1,9 +1,10 @@
-import { randomInt } from 'node:crypto'
+import { randomInt, randomUUID } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { inParallel, send } from '../test/support/http.js'
 import { run, scratchFolder } from '../test/support/programs.js'
 import { ROOT } from '../test/support/service.js'
+import { options } from './options.js'
 
 export interface Request {
   path: string
@@ -17,11 +18,21 @@ export interface Load {
   rate: number
   /** Milliseconds. */
   p99: number
+  /** More columns for the table, by their headings. */
+  extras?: Record<string, number>
 }
 
-const requestFile = join(scratchFolder(), 'requests')
+interface Result {
+  answers: number
+  seconds: number
+  p99: number
+  socketErrors: number
+  statuses: Record<string, number>
+}
 
-function raw({ path, headers, body }: Request): string {
+const folder = scratchFolder()
+
+export function raw({ path, headers, body }: Request): string {
   const text = body ? JSON.stringify(body) : ''
   const bodyHeaders = body && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) }
   const lines = Object.entries({ host: '127.0.0.1', ...headers, ...bodyHeaders }).map(
@@ -30,32 +41,44 @@ function raw({ path, headers, body }: Request): string {
   return `${body ? 'POST' : 'GET'} ${path} HTTP/1.1\r\n${lines.join('')}\r\n${text}`
 }
 
-/** Sends `requests` round and round. Throws on a socket error, or any status that is not expected. */
+/** Writes requests to a file for wrk, and returns its path. */
+export function scriptOf(requests: Request[]): string {
+  const file = join(folder, randomUUID())
+  writeFileSync(file, requests.map(raw).join('\0'))
+  return file
+}
+
+/** Sends a script's requests round and round, whatever the answers. */
+export async function flood(url: string, script: string, connections: number, seconds: number): Promise<Result> {
+  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', `-s${ROOT}bench/load.lua`]
+  const output = await run('wrk', [...flags, url, '--', script, String(randomInt(2 ** 31))])
+  return JSON.parse(output.split('RESULT ')[1] ?? '') as Result
+}
+
+/** Like `flood`, but throws on a socket error or another status than `expected`. */
 export async function wrk(
   url: string,
-  requests: Request[],
+  script: string,
   expected: number,
   connections: number,
-  seconds: number,
+  seconds: number = options.seconds,
 ): Promise<Load> {
-  writeFileSync(requestFile, requests.map(raw).join('\0'))
-  const options = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', `-s${ROOT}bench/load.lua`]
-  const output = await run('wrk', [...options, url, '--', requestFile, String(randomInt(2 ** 31))])
-  const result = JSON.parse(output.split('RESULT ')[1] ?? '') as Load & {
-    seconds: number
-    socketErrors: number
-    statuses: object
-  }
-  const unexpected = Object.keys(result.statuses).some((status) => Number(status) !== expected)
-  if (unexpected || result.socketErrors > 0 || result.answers === 0) {
+  const result = await flood(url, script, connections, seconds)
+  if (result.statuses[expected] !== result.answers || result.socketErrors > 0) {
     throw new Error(`Expected only ${expected}: ${JSON.stringify(result)}`)
   }
   return { answers: result.answers, rate: result.answers / result.seconds, p99: result.p99 }
 }
 
-/** Sends each POST once, to set the scene. */
-export function sendEach(url: string, requests: Request[]): Promise<void> {
-  return inParallel(requests.length, 16, (index: number) =>
-    send(url + requests[index]?.path, { method: 'POST', ...requests[index] }),
-  )
+/** Sends one request, and returns the body of its answer, which must be a 2xx. */
+export async function call<Body>(url: string, { path, headers, body }: Request): Promise<Body> {
+  const key = headers['idempotency-key']?.replace('@KEY', randomUUID())
+  const method = body ? 'POST' : 'GET'
+  const answer = await send(url + path, { method, headers: { ...headers, 'idempotency-key': key }, body })
+  if (answer.status >= 300) throw new Error(`${method} ${path} got ${answer.status}: ${answer.text}`)
+  return answer.body as Body
 }
+
+/** Sends each request once, to set the scene. */
+export const sendEach = (url: string, requests: Request[]): Promise<void> =>
+  inParallel(requests.length, 16, (index: number) => call(url, requests[index] as Request))

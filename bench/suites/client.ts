@@ -1,57 +1,49 @@
-import { createClient, type NewOrder } from 'idempotent-orders/client'
-import { times } from '../../test/support/http.js'
-import { startService } from '../../test/support/service.js'
-import { count } from '../../test/support/sql.js'
-import { compare, type Measure } from '../compare.js'
-import { migratedDatabase } from '../contenders.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createClient, nodeHttp, type NewOrder } from 'idempotent-orders/client'
+import { realCarts } from '../carts.js'
+import { checkingRows, compare, duration, meanwhile, percentile, type Measure } from '../compare.js'
+import { localService, migratedDatabase } from '../contenders.js'
 import { options } from '../options.js'
 import type { Report } from '../report.js'
-import { longestOrder, range, usualOrder } from '../requests.js'
+import { range, usualOrder } from '../requests.js'
+
+const CALLERS = 64
 
 export async function measure(report: Report): Promise<void> {
-  const databaseUrl = await migratedDatabase()
-  const server = await startService({ DATABASE_URL: databaseUrl })
-  const sdk = createClient({ baseUrl: server.url, attempts: 1 })
+  const ours = await localService(await migratedDatabase())
+  const settings = { baseUrl: ours.url, attempts: 1 }
 
   async function plainFetch(order: NewOrder): Promise<unknown> {
     const headers = { 'content-type': 'application/json', 'idempotency-key': crypto.randomUUID() }
-    const response = await fetch(`${server.url}/orders`, { method: 'POST', headers, body: JSON.stringify(order) })
+    const response = await fetch(`${ours.url}/orders`, { method: 'POST', headers, body: JSON.stringify(order) })
     if (response.status !== 201) throw new Error(`Expected 201, got ${response.status}`)
     return response.json()
   }
 
+  // Every call is awaited, so none is left open, and the rows must match the answers exactly.
   const calling =
-    (create: (order: NewOrder) => Promise<unknown>, orders: NewOrder[], callers: number): Measure =>
-    async () => {
-      const before = await count(databaseUrl, 'orders')
-      const latencies: number[] = []
-      const start = performance.now()
-      await times(callers, async () => {
-        for (let sent = start; sent < start + options.seconds * 1000; sent = performance.now()) {
-          await create(orders[latencies.length % orders.length] as NewOrder)
-          latencies.push(performance.now() - sent)
-        }
+    (create: (order: NewOrder) => Promise<unknown>, orders: NewOrder[]): Measure =>
+    () =>
+      checkingRows(ours, { addsRows: true, connections: 0 }, async () => {
+        const latencies: number[] = []
+        let sent = 0
+        const call = (): Promise<unknown> => create(orders[sent++ % orders.length] as NewOrder)
+        const milliseconds = await duration(() =>
+          meanwhile(sleep(options.seconds * 1000), CALLERS, async () => latencies.push(await duration(call))),
+        )
+        return { answers: sent, rate: (1000 * sent) / milliseconds, p99: percentile(latencies, 99) }
       })
-      const [answers, seconds] = [latencies.length, (performance.now() - start) / 1000]
-      if ((await count(databaseUrl, 'orders')) - before !== answers)
-        throw new Error('The rows do not match the answers')
-      return {
-        answers,
-        rate: answers / seconds,
-        p99: latencies.sort((a, b) => a - b)[Math.floor(answers * 0.99)] ?? NaN,
-      }
-    }
 
-  for (const [title, orders, callers] of [
-    ['The client, 64 callers', range(1000, usualOrder), 64],
-    ['The client, one caller with the longest fields', range(1000, longestOrder), 1],
+  for (const [title, orders] of [
+    ['One-line creates', range(1000, usualOrder)],
+    ['Real-sized carts', realCarts],
   ] as const) {
     report.table(
-      await compare(title, {
-        'Plain `fetch`': calling(plainFetch, orders, callers),
-        'The client': calling(sdk.create, orders, callers),
+      await compare(`${title}, ${CALLERS} callers`, {
+        'Plain `fetch`': calling(plainFetch, orders),
+        'The client': calling(createClient(settings).create, orders),
+        'The client with `nodeHttp`': calling(createClient({ ...settings, fetch: nodeHttp }).create, orders),
       }),
     )
   }
-  await server.stop()
 }

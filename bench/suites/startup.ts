@@ -8,7 +8,7 @@ import type { Report } from '../report.js'
 export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()
   const seconds: Record<string, number[]> = {}
-  for (let round = 0; round < options.rounds; round++) {
+  for (let round = 0; round < Math.min(options.rounds, 3); round++) {
     const embedded = { DATA_DIR: scratchFolder() }
     const starts = {
       'on Postgres': { DATABASE_URL: databaseUrl },

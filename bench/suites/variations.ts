@@ -3,9 +3,10 @@ import { startPgBouncer } from '../../test/support/pgbouncer.js'
 import { asTenant } from '../../test/support/service.js'
 import { sql } from '../../test/support/sql.js'
 import { compare, creating, loading } from '../compare.js'
-import { embeddedService, migratedDatabase, service, stopAll, type Contender } from '../contenders.js'
+import { afterSuite, embeddedService, migratedDatabase, service, type Contender } from '../contenders.js'
 import type { Report } from '../report.js'
-import { creates, longestKey, longestOrder, range, seed, tenantOf, TENANTS } from '../requests.js'
+import { creates, range, tenantOf, TENANTS } from '../requests.js'
+import { seed } from '../seed.js'
 import { sendEach } from '../wrk.js'
 
 /** A service whose plans and statistics date from when its million orders were a hundred. */
@@ -15,7 +16,7 @@ async function grownService(): Promise<Contender> {
   await sendEach(grown.url, creates({ key: (index) => `early-${index}` }, 50))
   await sql(grown.databaseUrl, 'ANALYZE orders')
   await sendEach(grown.url, creates({ key: (index) => `planned-${index}` }, 50))
-  await seed(grown.databaseUrl, 1, 1_000_000)
+  await seed(grown.databaseUrl, 1_000_000, { randomKeys: true })
   await sql(grown.databaseUrl, 'CHECKPOINT')
   return grown
 }
@@ -23,6 +24,7 @@ async function grownService(): Promise<Contender> {
 export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()
   const bouncer = await startPgBouncer(databaseUrl)
+  afterSuite(bouncer.stop)
   const [ours, pooled, embedded, grown] = [
     await service(databaseUrl),
     await service(databaseUrl, bouncer.url),
@@ -30,6 +32,7 @@ export async function measure(report: Report): Promise<void> {
     await grownService(),
   ]
   const gateway = await startGateway([ours.url], range(TENANTS, tenantOf))
+  afterSuite(() => gateway.stop())
   const ofTenants = (tenants: number): ReturnType<typeof creates> =>
     creates({ headers: (index) => asTenant(tenantOf(index, tenants)) })
 
@@ -42,12 +45,9 @@ export async function measure(report: Report): Promise<void> {
       ),
       'Through PgBouncer': creating(pooled, creates()),
       'The embedded database': creating(embedded, creates({ headers: () => ({}) })),
-      'The longest key, item and reference': creating(ours, creates({ key: longestKey, order: longestOrder })),
       'One tenant': creating(ours, ofTenants(1)),
       '10,000 tenants': creating(ours, ofTenants(10_000)),
       'A million orders, last analysed at 50': loading(grown, creates(), { status: 201, addsRows: true }),
     }),
   )
-  await stopAll(gateway, ours, pooled, embedded, grown)
-  await bouncer.stop()
 }
