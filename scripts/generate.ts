@@ -3,8 +3,8 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import openapiTypes, { astToString } from 'openapi-typescript'
 import pg from 'pg'
-import { buildApp } from '../src/app.js'
-import { readSettings } from '../src/config.js'
+import { buildApp } from '../src/service/app.js'
+import { readSettings } from '../src/service/settings.js'
 
 const app = await buildApp(readSettings({ LOG_LEVEL: 'silent' }), new pg.Pool())
 await app.ready()
