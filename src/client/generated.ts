@@ -383,7 +383,7 @@ export interface components {
          * @description An error, as RFC 9457 problem details.
          */
         Problem: {
-            /** @description `urn:idempotent-orders:problem:`, then the code. */
+            /** @description A URN that ends with the code. */
             type: string;
             /** @description The kind of problem, in words. */
             title: string;
@@ -608,7 +608,7 @@ export interface operations {
                     "application/json": components["schemas"]["Order"];
                 };
             };
-            /** @description `malformed-request`: The request cannot be read. `malformed-request`: The request cannot be read. */
+            /** @description `malformed-request`: The request cannot be read. */
             400: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -643,7 +643,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `payload-too-large`: The body is too large. `payload-too-large`: The body is too large. */
+            /** @description `payload-too-large`: The body is too large. */
             413: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -654,7 +654,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `unsupported-media-type`: The body is not application/json. `unsupported-media-type`: The body is not application/json. */
+            /** @description `unsupported-media-type`: The body is not application/json. */
             415: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -665,7 +665,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. `validation-failed`: The request has invalid fields. */
+            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
                     /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
@@ -904,7 +904,7 @@ export interface operations {
                     "application/json": components["schemas"]["Order"];
                 };
             };
-            /** @description `malformed-request`: The request cannot be read. `malformed-request`: The request cannot be read. */
+            /** @description `malformed-request`: The request cannot be read. */
             400: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -950,7 +950,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `payload-too-large`: The body is too large. `payload-too-large`: The body is too large. */
+            /** @description `payload-too-large`: The body is too large. */
             413: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -961,7 +961,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `unsupported-media-type`: The body is not application/json. `unsupported-media-type`: The body is not application/json. */
+            /** @description `unsupported-media-type`: The body is not application/json. */
             415: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -972,7 +972,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. `validation-failed`: The request has invalid fields. */
+            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
                     /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
@@ -1050,7 +1050,7 @@ export interface operations {
                     "application/json": components["schemas"]["Order"];
                 };
             };
-            /** @description `malformed-request`: The request cannot be read. `malformed-request`: The request cannot be read. */
+            /** @description `malformed-request`: The request cannot be read. */
             400: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1096,7 +1096,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `payload-too-large`: The body is too large. `payload-too-large`: The body is too large. */
+            /** @description `payload-too-large`: The body is too large. */
             413: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1107,7 +1107,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `unsupported-media-type`: The body is not application/json. `unsupported-media-type`: The body is not application/json. */
+            /** @description `unsupported-media-type`: The body is not application/json. */
             415: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1118,7 +1118,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. `validation-failed`: The request has invalid fields. */
+            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
                     /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */
@@ -1191,7 +1191,7 @@ export interface operations {
                     "application/json": components["schemas"]["Order"];
                 };
             };
-            /** @description `malformed-request`: The request cannot be read. `malformed-request`: The request cannot be read. */
+            /** @description `malformed-request`: The request cannot be read. */
             400: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1237,7 +1237,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `payload-too-large`: The body is too large. `payload-too-large`: The body is too large. */
+            /** @description `payload-too-large`: The body is too large. */
             413: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1248,7 +1248,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `unsupported-media-type`: The body is not application/json. `unsupported-media-type`: The body is not application/json. */
+            /** @description `unsupported-media-type`: The body is not application/json. */
             415: {
                 headers: {
                     /** @description The request's own X-Request-Id if it has 1 to 128 printable characters, or else a new one. */
@@ -1259,7 +1259,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. `validation-failed`: The request has invalid fields. */
+            /** @description `missing-idempotency-key`: The Idempotency-Key header is missing. `invalid-idempotency-key`: The Idempotency-Key header is invalid. `idempotency-key-reused`: The key was used for a different request. `validation-failed`: The request has invalid fields. */
             422: {
                 headers: {
                     /** @description With `idempotency-key-reused`: the first answer's Location, if it had one. */

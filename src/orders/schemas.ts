@@ -7,7 +7,7 @@ import {
   type TUnsafe,
 } from '@sinclair/typebox'
 import { LONGEST_KEY } from '../plugin/key.js'
-import { PROBLEM_PROPERTIES } from '../plugin/responses.js'
+import { PROBLEM_SCHEMA } from '../plugin/responses.js'
 import { PRICE_DECIMALS, TOTAL_LIMIT } from './money.js'
 
 export const MOST_LINES = 2000
@@ -249,11 +249,11 @@ const FieldError = Type.Object(
 )
 export type FieldError = Static<typeof FieldError>
 
-export const ProblemDetails = Type.Object(
-  {
-    ...PROBLEM_PROPERTIES,
-    errors: Type.Optional(Type.Array(FieldError, { description: 'With `validation-failed`: up to 20 fields.' })),
-    order_status: Type.Optional(Type.String({ description: 'With `order-closed`: the status of the order.' })),
+export const ProblemDetails = {
+  ...PROBLEM_SCHEMA,
+  properties: {
+    ...PROBLEM_SCHEMA.properties,
+    errors: Type.Array(FieldError, { description: 'With `validation-failed`: up to 20 fields.' }),
+    order_status: Type.String({ description: 'With `order-closed`: the status of the order.' }),
   },
-  { title: 'Problem', description: 'An error, as RFC 9457 problem details.' },
-)
+}

@@ -1,13 +1,13 @@
+import type { FastifyRequest } from 'fastify'
+import { isName, LONGEST_NAME, PLACEHOLDER } from '../once/options.js'
 import { INVALID_KEY, MISSING_KEY, Problem } from './problem.js'
+import type { RouteSettings } from './route-settings.js'
 
-export const LONGEST_KEY = 255
+export const LONGEST_KEY = LONGEST_NAME
 
 const PRINTABLE_ASCII = /^[\x20-\x7e]*$/
 /** The IETF draft's form: a structured-field string. */
 const QUOTED = /^"((?:[^"\\]|\\.)*)"$/
-/** What a buggy client sends for every order, which would fold them all into one. */
-const PLACEHOLDER =
-  /^(undefined|null|none|nil|nan|\[object Object\]|\{?0{8}(-?0{4}){3}-?0{12}\}?)$|\{\{.*\}\}|\$\{.*\}/i
 
 const FIX = 'Send a new unique value, such as a UUID, for each new request, and the same value for its retries.'
 const invalid = (cause: string): Problem => new Problem(INVALID_KEY, `Idempotency-Key ${cause}. ${FIX}`)
@@ -24,4 +24,18 @@ export function parseKey(header: string | string[] = ''): string {
   if (quoted === undefined && key.includes(',')) throw invalid('was sent twice, or has a comma outside double quotes')
   if (PLACEHOLDER.test(key)) throw invalid('looks like a variable that was never filled in')
   return key
+}
+
+/** The key of a request to a protected route. A key that is sent blank is a caller's bug, even where none is required. */
+export function keyOf(request: FastifyRequest, { key, required }: RouteSettings): string | undefined {
+  const sent = key ? (key(request as never) ?? undefined) : request.headers['idempotency-key']
+  if (sent === undefined && !required) return undefined
+  if (!key) return parseKey(sent)
+
+  if (sent === undefined) throw new Problem(MISSING_KEY, 'The request lacks the id that this route uses as its key.')
+  if (isName(sent) && !PLACEHOLDER.test(sent)) return sent
+  throw new Problem(
+    INVALID_KEY,
+    `The id that this route uses as its key must be a real one, as a string of 1 to ${LONGEST_KEY} characters.`,
+  )
 }

@@ -101,15 +101,3 @@ export function answerProblem(reply: FastifyReply, problem: Problem, cause: unkn
 export function sendProblem(reply: FastifyReply, problem: Problem, cause?: unknown): void {
   reply.send(answerProblem(reply, problem, cause))
 }
-
-export const PAYLOAD_TOO_LARGE: ProblemKind = { code: 'payload-too-large', status: 413, title: 'The body is too large' }
-export const UNSUPPORTED_MEDIA_TYPE: ProblemKind = {
-  code: 'unsupported-media-type',
-  status: 415,
-  title: 'The body is not application/json',
-}
-export const VALIDATION_FAILED: ProblemKind = {
-  code: 'validation-failed',
-  status: 422,
-  title: 'The request has invalid fields',
-}

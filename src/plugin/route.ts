@@ -1,63 +1,142 @@
-import { isDeepStrictEqual } from 'node:util'
-import type { FastifySchema, RouteShorthandOptionsWithHandler } from 'fastify'
-import { bodyProblem, lenientJsonBody } from './json-body.js'
-import { asProblem, Problem, sendProblem } from './problem.js'
-import type { ValidatorCompiler } from './validation.js'
-import { describeProtocol } from './describe.js'
-import { oncePerKey } from '../once/once.js'
+import { randomUUID } from 'node:crypto'
+import type { FastifyInstance, FastifyReply, FastifyRequest, RouteOptions } from 'fastify'
+import { digest } from '../once/digest.js'
+import { KeyReused } from '../once/errors.js'
+import type { Address, Saved } from '../once/key-table-sql.js'
+import { keyTableOf } from '../once/key-table.js'
+import { requireName } from '../once/options.js'
+import { batchedKeyTable } from '../once/shared-transactions.js'
+import type { LentTransaction } from '../once/transaction.js'
 import { deadlineIn } from '../postgres/connection.js'
-import { parseKey } from './key.js'
-import { countConflict, markAnswer, type ProtocolOptions } from './protocol.js'
-import { Declined, type RouteStore } from './store.js'
+import { Fingerprint, rememberInput } from './fingerprint.js'
+import { HeldReply } from './held-reply.js'
+import { keyOf } from './key.js'
+import { answerProblem, asProblem } from './problem.js'
+import { countConflict, markAnswer } from './protocol.js'
+import type { RouteSettings } from './route-settings.js'
+import { bodyToSave, headersToSave, restore, unpack } from './saved-response.js'
+import type { IdempotencyOptions, RequestIdempotency } from './types.js'
 
-export interface RouteSettings extends ProtocolOptions {
-  schema: FastifySchema
-  validatorCompiler: ValidatorCompiler
+export const FINGERPRINT = Symbol('fingerprint')
+export const HELD_REPLY = Symbol('held reply')
+type ProtectedRequest = FastifyRequest & { [FINGERPRINT]?: Fingerprint; [HELD_REPLY]?: HeldReply }
+
+/** The handler answered with a status that does not commit. One object serves all, since it needs no stack. */
+const DECLINED = new Error('The handler answered with a status that rolls back.')
+
+/** Wraps the route's handler in a transaction with its key. Its parser, validator, hooks and serializer stay the host's. */
+export function protect(
+  route: RouteOptions,
+  settings: RouteSettings,
+  { pool, scope, onOutcome }: IdempotencyOptions,
+): void {
+  const { handler, url } = route
+  const { operation, timeout, isolation, commitOn, responseLimit } = settings
+  const protocol = { ...settings, onOutcome }
+  const keyTable = settings.batch ? batchedKeyTable(pool, timeout) : keyTableOf(pool)
+  const takesBody = route.schema?.body !== undefined
+
+  function identify(request: FastifyRequest, fingerprint: Fingerprint): { identity: string; address?: Address } {
+    const key = keyOf(request, settings)
+    if (key === undefined) return { identity: randomUUID() }
+    const owner = requireName('scope(request)', scope(request))
+    const pathValues = fingerprint.pathValues()
+    const identity = JSON.stringify([owner, operation, pathValues, key])
+    const identityDigest = pathValues.length > 0 ? digest(identity) : undefined
+    return { identity, address: { scope: owner, operation, pathDigest: fingerprint.pathDigest(), key, identityDigest } }
+  }
+
+  async function answer(
+    server: FastifyInstance,
+    request: ProtectedRequest,
+    reply: FastifyReply,
+    held: HeldReply,
+  ): Promise<void> {
+    const fingerprint = request[FINGERPRINT] as Fingerprint
+    const { identity, address } = identify(request, fingerprint)
+    const input = address ? fingerprint.inputDigest() : ''
+    let restoreInput: (() => void) | undefined
+    let payload: unknown
+
+    async function run(transaction: LentTransaction): Promise<Saved> {
+      if (restoreInput) restoreInput()
+      else restoreInput = rememberInput(request)
+      request.idempotency = lend(transaction, identity)
+      payload = unpack(
+        reply,
+        await held.record(
+          () => handler.call(server, request, reply),
+          (work) => transaction.enter(work),
+        ),
+      )
+
+      const status = reply.statusCode
+      if (status >= 400 && !commitOn.includes(status)) throw DECLINED
+      const headers = headersToSave(reply, held.headersBefore)
+      const body = address ? await bodyToSave(payload, responseLimit) : ''
+      // A stream can be read only once.
+      if (Buffer.isBuffer(body)) payload = body
+      return { input, status, headers, body }
+    }
+
+    try {
+      const { result, replayed } = await keyTable({ identity, address, deadline: deadlineIn(timeout), isolation, run })
+      if (replayed) await held.discard()
+      const location = result.headers.location as string | undefined
+      if (address)
+        markAnswer(reply, protocol, { status: result.status, location, replayed, mismatch: result.input !== input })
+      if (replayed) held.replace(restore(reply, result))
+      else held.release(payload)
+    } catch (error) {
+      if (error !== DECLINED) throw error
+      held.release(payload)
+    }
+  }
+
+  route.handler = async function (request: ProtectedRequest, reply) {
+    const held = (request[HELD_REPLY] = new HeldReply(reply))
+    try {
+      await answer(this, request, reply, held)
+    } catch (error) {
+      const problem = asProblem(error)
+      countConflict(request, protocol, error)
+      // A reused key keeps the Location that names its first result.
+      if (problem && !(error instanceof KeyReused)) await held.discard()
+      if (problem) held.replace(answerProblem(reply, problem, error))
+      else held.fail(error)
+    }
+    return reply
+  }
+
+  // Ours come first, so that they see the input as it was sent, and the response before it is compressed.
+  route.preParsing = first(route.preParsing, (request: ProtectedRequest, _reply, _payload, done) => {
+    request[FINGERPRINT] = new Fingerprint(request, url, takesBody)
+    done()
+  })
+  route.preValidation = first(route.preValidation, (request: ProtectedRequest, _reply, done) => {
+    request[FINGERPRINT]?.takeBody()
+    done()
+  })
+  route.onSend = first(route.onSend, (request: ProtectedRequest, _reply, payload, done) => {
+    if (request[HELD_REPLY]) request[HELD_REPLY].onSend(payload, done)
+    else done(null, payload)
+  })
+  route.onError = first(route.onError, (request: ProtectedRequest, _reply, error, done) => {
+    if (request[HELD_REPLY]) request[HELD_REPLY].onError(error, done)
+    else done()
+  })
 }
 
-/** Fastify route options that run the protocol over `store`. Nothing in them reaches another route. */
-export function idempotentRoute<Input>(
-  store: RouteStore<Input>,
-  settings: RouteSettings,
-): RouteShorthandOptionsWithHandler {
-  const { schema, validatorCompiler } = settings
-  const once = oncePerKey(store)
+function first<Hook>(others: Hook | Hook[] | undefined, ours: NoInfer<Hook>): Hook[] {
+  return [ours, others ?? []].flat() as Hook[]
+}
+
+function lend(transaction: LentTransaction, identity: string): RequestIdempotency {
   return {
-    ...lenientJsonBody(schema.body !== undefined),
-    schema: { operationId: settings.operation, ...describeProtocol(schema) },
-    attachValidation: true,
-    validatorCompiler: (part: Parameters<ValidatorCompiler>[0]) => {
-      if (part.httpPart !== 'headers') return validatorCompiler(part)
-      // The protocol checks its own headers, so they are in the schema only to be documented.
-      return schema.headers ? validatorCompiler({ ...part, schema: schema.headers }) : () => true
+    tx: transaction.tx,
+    get signal() {
+      return transaction.signal
     },
-    errorHandler(error, _request, reply) {
-      const problem = asProblem(error)
-      // Thrown on, it reaches the app's own error handler.
-      if (!problem) throw error
-      sendProblem(reply, problem, error)
-    },
-    async handler(request, reply) {
-      const { tenant, path } = store.scopeOf(request)
-      const key = parseKey(request.headers['idempotency-key'])
-      const read = bodyProblem(request) ?? (request.validationError as Problem | undefined) ?? store.inputOf(request)
-      const input = read instanceof Problem ? undefined : read
-      const [identity, deadline] = [`${tenant}\0${path}\0${key}`, deadlineIn(store.timeoutMs)]
-      try {
-        const { result, replayed } = await once({ identity, tenant, path, key, deadline, request, reply, input })
-        const { status, headers, body } = result.response
-        const mismatch = replayed && !isDeepStrictEqual(input, result.input)
-        markAnswer(reply, settings, { status, location: headers.location as string | undefined, replayed, mismatch })
-        reply.type('application/json; charset=utf-8').headers(headers)
-        return body
-      } catch (error) {
-        countConflict(request, settings, error)
-        if (!(error instanceof Declined)) throw error
-        // Bad input is raised only now that the key is known to be new.
-        if (!error.response) throw read as Problem
-        reply.code(error.response.status).type('application/json; charset=utf-8').headers(error.response.headers)
-        return error.response.body
-      }
-    },
+    keyFor: (name) => digest(`${identity}\0${requireName("keyFor's name", name)}`),
   }
 }

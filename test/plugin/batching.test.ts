@@ -16,7 +16,13 @@ t.test('a batch shares a transaction, and a handler that fails or declines does 
     return handler(request, tx)
   }
   const responses = await times(100, (index) => host.send(`key ${index}`, { text: String(index) }))
-  t.strictSame([tally(responses), await host.stored()], [{ 201: 98, 402: 1, 500: 1 }, [98, 98]])
+  t.strictSame(
+    [tally(responses), await host.stored()],
+    [
+      { 201: 98, 402: 1, 500: 1 },
+      { notes: 98, keys: 98 },
+    ],
+  )
   t.ok(responses.every(({ status, body }, index) => status !== 201 || body.text === String(index)))
   t.ok((await host.pool.query('SELECT DISTINCT xmin::text FROM notes')).rowCount < 98)
   t.ok(
@@ -47,4 +53,37 @@ t.test('a retry that has used up its time waiting passes no deadline on to other
   await sleep(2050)
   t.equal((await host.send('fresh', { text: 'fresh' })).status, 201)
   t.strictSame(tally([...(await ahead), ...(await retries)]), { 201: 4, 500: 1, 503: 1 })
+})
+
+for (const [name, setTenant] of Object.entries({
+  set_config: (tx, text) => tx.query("SELECT set_config('app.tenant', $1, true)", [text]),
+  'SET LOCAL': (tx, text) => tx.query(`/* tenant */ set local app.tenant = '${text}'`),
+  'a routine of its own': (tx, text) => tx.query('SELECT sign_in($1)', [text]),
+})) {
+  t.test(`a handler that changes a setting with ${name} runs alone`, POSTGRES, async (t) => {
+    const host = await startHost(t, { route: { batch: true } })
+    await host.pool.query(`
+      CREATE FUNCTION use_tenant(name text) RETURNS text LANGUAGE sql RETURN set_config('app.tenant', name, true);
+      CREATE FUNCTION sign_in(name text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN use_tenant(name); END $$`)
+    host.handler = async ({ body }, tx) => {
+      const { rows } = await tx.query("SELECT coalesce(current_setting('app.tenant', true), '') AS seen")
+      await setTenant(tx, body.text)
+      return { status: 201, body: { id: 1, text: rows[0].seen } }
+    }
+    const responses = await times(40, (index) => host.send(`key ${index}`, { text: `tenant ${index}` }))
+    t.strictSame(
+      responses.map(({ body }) => body.text),
+      Array(40).fill(''),
+    )
+  })
+}
+
+t.test('an error in SQL is for its own handler alone, even if it looks like a protocol fault', POSTGRES, async (t) => {
+  const host = await startHost(t, { route: { batch: true } })
+  host.handler = (request, tx) =>
+    request.body.text === '7' ? tx.query('SELECT $1::int, $2::int', [1]) : insertNote(request, tx)
+  t.strictSame(tally(await times(20, (index) => host.send(`key ${index}`, { text: String(index) }))), {
+    201: 19,
+    500: 1,
+  })
 })

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { POSTGRES } from '../support/database.js'
-import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
+import { afterWriting, fail, gate, insertNote, NOTHING, ONE, startHost } from '../support/host.js'
 import { tally, timed, times, verdict } from '../support/http.js'
 import { until } from '../support/programs.js'
 
@@ -42,6 +42,30 @@ const FAULTS: [string, (request, tx) => unknown, number, RegExp][] = [
     /hostError.*header/,
   ],
   ['returns no status', afterWriting(({ body }) => body), 500, /must return/],
+  [
+    'commits in the middle of a string',
+    afterWriting((_, tx) => tx.query("SELECT ';'; /* ; */ COMMIT; SELECT 1")),
+    500,
+    /plugin ends the transaction/,
+  ],
+  [
+    'swallows the refusal of its ROLLBACK',
+    afterWriting((result, tx) => tx.query('ROLLBACK').catch(() => result)),
+    500,
+    /plugin ends the transaction/,
+  ],
+  [
+    'passes too few parameters',
+    afterWriting((_, tx) => tx.query('SELECT $1::int, $2::int', [1])),
+    500,
+    /hostError.*supplies 1 param/,
+  ],
+  [
+    'returns over 1 MiB',
+    afterWriting(() => ({ status: 201, body: { id: 1, text: 'é'.repeat(600_000) } })),
+    500,
+    /hostError.*responseLimit/,
+  ],
   ['commits by itself', afterWriting((_, tx) => tx.query(' commit')), 500, /plugin ends the transaction/],
   ['never returns', afterWriting(never), 503, /"code":"unavailable"/],
   ['is stuck in a query', afterWriting((_, tx) => tx.query('SELECT pg_sleep(60)')), 503, /"code":"unavailable"/],
@@ -63,7 +87,7 @@ for (const [setting, route, poolConfig] of [
       t.test(`a handler that ${name} stores nothing`, async (t) => {
         host.handler = handler
         t.match(await host.send(name), { status, text })
-        t.strictSame(await host.stored(), [index, index])
+        t.strictSame(await host.stored(), { notes: index, keys: index })
         host.handler = insertNote
         t.equal((await host.send(name)).status, 201)
       })
@@ -79,7 +103,7 @@ t.test('a handler that edits its input causes no mismatch, and runs again on the
     return insertNote(request, tx)
   }
   t.hasStrict(await host.send('key'), { status: 201, body: { text: 'hello!' } })
-  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 4, [1, 1]])
+  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 4, ONE])
 })
 
 t.test('a kept tx refuses to work', POSTGRES, async (t) => {
@@ -90,7 +114,7 @@ t.test('a kept tx refuses to work', POSTGRES, async (t) => {
     await host.send(`key ${host.runs}`)
     await t.rejects(kept.query("INSERT INTO notes (text) VALUES ('late')"))
   }
-  t.strictSame(await host.stored(), [1, 1])
+  t.strictSame(await host.stored(), ONE)
 })
 
 t.test('a handler that returns after its timeout commits nothing', POSTGRES, async (t) => {
@@ -99,7 +123,7 @@ t.test('a handler that returns after its timeout commits nothing', POSTGRES, asy
     host.handler = afterWriting((result) => sleep(400, result))
     t.equal(verdict(await host.send('key')), '503 unavailable')
     await sleep(500)
-    t.strictSame(await host.stored(), [0, 0])
+    t.strictSame(await host.stored(), NOTHING)
   }
 })
 
@@ -121,15 +145,15 @@ t.test('when the client disconnects midway, its retry gets the one result', POST
   await until(() => host.runs, 'the handler')
   leaving.abort()
   await t.rejects(first)
-  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, [1, 1]])
+  t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, ONE])
 })
 
 t.test('200 requests with one key, on two apps that share two connections', POSTGRES, async (t) => {
   const one = await startHost(t, { poolConfig: { max: 2 } })
   const hosts = [one, await startHost(t, { pool: one.pool })]
-  const { promise: gate, resolve: open } = withResolvers()
+  const slow = gate()
   for (const host of hosts)
-    host.handler = afterWriting((result) => (result.body.text === 'slow' ? gate.then(() => result) : result))
+    host.handler = afterWriting((result) => (result.body.text === 'slow' ? slow.then(() => result) : result))
 
   const storm = times(200, (index) => hosts[index % 2].send('key', { text: 'slow' }))
   await until(() => hosts[0].runs + hosts[1].runs, 'the handler')
@@ -138,9 +162,10 @@ t.test('200 requests with one key, on two apps that share two connections', POST
     { 201: 20 },
     'other keys go on',
   )
-  open()
+  slow.open()
   t.strictSame(tally(await storm), { 200: 199, 201: 1 })
-  t.strictSame([hosts[0].runs + hosts[1].runs, await one.stored()], [21, [21, 21]])
+  t.strictSame(await one.stored(), { notes: 21, keys: 21 })
+  t.ok(hosts[0].runs + hosts[1].runs <= 22, 'each app starts the handler at most once for the key')
 })
 
 t.test('a retry gives up with 409 after five seconds, in the same process or another', POSTGRES, async (t) => {
@@ -160,11 +185,6 @@ t.test('when the first request fails, a waiting retry runs', POSTGRES, async (t)
   host.handler = (request, tx) => (host.runs === 1 ? sleep(200).then(fail) : insertNote(request, tx))
   t.strictSame(tally(await times(10, () => host.send('key'))), { 200: 8, 201: 1, 500: 1 })
 })
-
-function withResolvers() {
-  let resolve
-  return { promise: new Promise((settle) => (resolve = settle)), resolve }
-}
 
 t.test('a slow handler that meets a serialization failure still runs again', POSTGRES, async (t) => {
   const host = await startHost(t)

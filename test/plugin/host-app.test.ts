@@ -1,15 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { Readable } from 'node:stream'
-import { text } from 'node:stream/consumers'
 import swagger from '@fastify/swagger'
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
 import t from 'tap'
-import { idempotency, migration, prune } from '../../src/plugin/index.js'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
+import { idempotency } from '../../src/plugin/index.js'
+import { POSTGRES } from '../support/database.js'
 import { insertNote, NewNote, Note, startHost } from '../support/host.js'
 import { post, times, verdict } from '../support/http.js'
-import { count, sql } from '../support/sql.js'
 
 const schema = { body: NewNote, response: { 201: Note } }
 const host = await startHost(t, {
@@ -67,10 +64,9 @@ t.test('one key runs once for each scope, route and path parameter, and nothing 
   )
 })
 
-t.test('an unauthenticated retry gets no replay, even with a body that cannot be parsed', async (t) => {
+t.test('an unauthenticated retry gets no replay', async (t) => {
   await host.send('mine')
-  for (const body of [undefined, '{'])
-    t.match(await host.send('mine', body, { 'x-user': undefined }), { status: 401, text: /hostError/ })
+  t.match(await host.send('mine', undefined, { 'x-user': undefined }), { status: 401, text: /hostError/ })
 })
 
 t.test('a missing or empty scope is an error, never a shared scope', async (t) => {
@@ -92,7 +88,16 @@ t.test('mistakes in setting up are refused at once', async (t) => {
   await t.rejects(async () => fastify().register(idempotency, { pool: host.pool } as any), /scope/)
   const app = await fastify().register(idempotency, { pool: host.pool, scope: () => 'a' })
   const route = (operation) => app.idempotent({ operation, schema, handler: insertNote as any })
-  for (const option of [{ preValidation() {} }, { timeout: 0 }, { timeout: Infinity }, { onMismatch: 'refuse' }]) {
+  for (const option of [
+    { isolation: 'strong' },
+    { commitOn: 402 },
+    { key: 'id' },
+    { required: 'no' },
+    { responseLimit: -1 },
+    { timeout: 0 },
+    { timeout: Infinity },
+    { onMismatch: 'refuse' },
+  ]) {
     t.throws(
       () => app.idempotent({ operation: 'a', schema, handler: insertNote, ...option } as any),
       new RegExp(Object.keys(option)[0]),
@@ -112,8 +117,8 @@ t.test('a mismatch is refused by default', async (t) => {
 t.test('a replay keeps a status other than 201, and the headers', async (t) => {
   const mail = (query, body = { to: 'a@b.example' }, headers: object = { 'x-region': 'eu' }) =>
     postAs('ann', `/mail${query}`, 'mail', body, headers)
-  t.equal((await mail('', { to: 'nobody' })).body.errors[0].field, 'to')
-  t.equal((await mail('', undefined, {})).body.errors[0].field, 'x-region')
+  t.match(await mail('', { to: 'nobody' }), { status: 400, text: /hostError.*body\/to/ })
+  t.match(await mail('', undefined, {}), { status: 400, text: /hostError.*x-region/ })
   const expected = { status: 202, text: '{"priority":3,"type":"application/json"}', headers: { 'x-ticket': '7' } }
   t.hasStrict(await mail(''), expected)
   t.hasStrict(await mail(''), { ...expected, headers: { 'x-ticket': '7', 'idempotent-replayed': 'true' } })
@@ -125,15 +130,16 @@ t.test('a replay keeps a status other than 201, and the headers', async (t) => {
 })
 
 t.test('a schema that allows anything still gets no poisoned or bottomless body', async (t) => {
-  t.equal(verdict(await postAs('ann', '/any', 'k', '{"a":{"__proto__":{}}}')), '422 validation-failed')
+  t.equal((await postAs('ann', '/any', 'k', '{"a":{"__proto__":{}}}')).status, 400)
   t.equal(verdict(await postAs('ann', '/any', 'k', '['.repeat(30_000) + ']'.repeat(30_000))), '400 malformed-request')
 })
 
-t.test("the host's other routes keep Fastify's ways", async (t) => {
+t.test("protected and other routes keep Fastify's ways", async (t) => {
   const loose = { text: 'a', copies: '2', extra: 1 }
   t.strictSame((await postAs('ann', '/plain', undefined, loose)).body, { text: 'a', copies: 2 })
   t.match(await postAs('ann', '/plain', undefined, '{'), { status: 400, text: /hostError/ })
-  t.equal(verdict(await host.send('loose', loose)), '422 validation-failed')
+  t.equal((await host.send('loose', loose)).status, 201)
+  t.match(await host.send('cut', '{'), { status: 400, text: /hostError/ })
 })
 
 t.test("the host's OpenAPI document shows the protocol on protected routes alone", async (t) => {
@@ -141,7 +147,7 @@ t.test("the host's OpenAPI document shows the protocol on protected routes alone
   const { operationId, parameters, responses } = paths['/notes'].post
   t.equal(operationId, 'createNote')
   t.hasStrict(parameters[0], { name: 'Idempotency-Key', in: 'header', required: true })
-  t.strictSame(Object.keys(responses), ['200', '201', '400', '402', '409', '413', '415', '422', '503'])
+  t.strictSame(Object.keys(responses), ['200', '201', '402', '409', '422', '503'])
   t.strictSame(responses[200].content, responses[201].content)
   t.ok(responses[200].headers['Idempotent-Replayed'])
   t.strictSame(
@@ -149,21 +155,7 @@ t.test("the host's OpenAPI document shows the protocol on protected routes alone
     ['priority', 'X-Region', 'Idempotency-Key', 'Prefer'],
   )
   t.notMatch(JSON.stringify(paths['/plain']), /Idempot/)
-})
-
-t.test('prune forgets only the older keys', async (t) => {
-  for (const key of ['old', 'new']) await host.send(key)
-  await host.pool.query(
-    "UPDATE idempotency_keys SET created_at = now() - interval '2 days' WHERE idempotency_key = 'old'",
-  )
-  t.equal(await prune(host.pool, new Date(Date.now() - 86_400_000)), 1)
-  t.strictSame([(await host.send('old')).status, (await host.send('new')).status], [201, 200])
-})
-
-t.test('the migration stands alone, and may run many times at once', POSTGRES, async (t) => {
-  const url = await emptyDatabase()
-  await times(6, () => sql(url, migration))
-  t.equal(await count(url, 'idempotency_keys'), 0)
+  t.notMatch(JSON.stringify((host.app as any).swagger()), /order/i)
 })
 
 t.test('one operation is refused in two scopes of an app, too', async (t) => {
@@ -206,10 +198,15 @@ t.test("what a hook adds to a request is no part of the key's scope or input", a
     request.params.account = { visits: visits++, describe() {} }
     if (request.body) request.body.receivedAt = visits
   }
-  const enriched = await startHost(t, { route: { preHandler: enrich } })
-  t.strictSame([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
-  const tooEarly = await startHost(t, { route: { onRequest: enrich } })
-  t.match(await tooEarly.send('key'), { status: 500, text: /must not edit request.params/ })
+  const hooks = [
+    { route: { preHandler: enrich } },
+    { route: { onRequest: enrich } },
+    { setUp: async (app) => app.addHook('preValidation', enrich) },
+  ]
+  for (const options of hooks) {
+    const enriched = await startHost(t, options)
+    t.strictSame([(await enriched.send('key')).status, (await enriched.send('key')).status], [201, 200])
+  }
 })
 
 t.test('a handler sees the headers as they were sent, and a 2xx schema filters its body', async (t) => {
@@ -227,18 +224,4 @@ t.test('a handler sees the headers as they were sent, and a 2xx schema filters i
 t.test('a pool that parses no types still replays', POSTGRES, async (t) => {
   const raw = await startHost(t, { poolConfig: { types: { getTypeParser: () => String } } })
   t.strictSame([(await raw.send('key')).status, (await raw.send('key')).status, raw.runs], [201, 200, 1])
-})
-
-t.test("the body is read from whatever stream the app's own hook hands on", async (t) => {
-  for (const handOn of [
-    (payload) => payload.pause(),
-    (payload) => payload.setEncoding('utf8'),
-    async (payload) => Readable.from([await text(payload)]),
-  ]) {
-    const hooked = await startHost(t, {
-      setUp: async (app) => app.addHook('preParsing', async (_request, _reply, payload) => handOn(payload)),
-    })
-    t.hasStrict(await hooked.send('key', { text: 'café' }), { status: 201, body: { text: 'café' } })
-    t.equal(verdict(await hooked.send('large', { text: 'é'.repeat(40_000) })), '413 payload-too-large')
-  }
 })

@@ -4,7 +4,7 @@ import { freePort, isListening, launch, scratchFolder, unprivileged } from './pr
 import { urlWith } from './sql.js'
 
 /** PgBouncer in transaction mode, in front of the server that `databaseUrl` names. */
-export async function startPgBouncer(databaseUrl) {
+export async function startPgBouncer(databaseUrl, settings = {}) {
   const { hostname, port: serverPort, username, password } = new URL(databaseUrl)
   const port = await freePort()
   const file = join(scratchFolder(), 'pgbouncer.ini')
@@ -21,6 +21,9 @@ pool_mode = transaction
 server_login_retry = 1
 log_connections = 0
 log_disconnections = 0
+${Object.entries(settings)
+  .map(([name, value]) => `${name} = ${value}`)
+  .join('\n')}
 `,
   )
   const program = launch('pgbouncer', [file], unprivileged())
