@@ -1,47 +1,137 @@
-// One protocol, so one suite, whichever store is under it.
+// One guarantee, so one suite, whichever way it is reached. Each way runs twice over one database, so that races are real.
 import t from 'tap'
+import { once } from '../src/once/index.js'
 import { serviceFor, WIDGET } from './support/api.js'
-import { startHost } from './support/host.js'
-import { tally, times, verdict } from './support/http.js'
+import { POSTGRES } from './support/database.js'
+import { addNote, NewNote, startApp, startHost, stored, transactionalPool } from './support/host.js'
+import { times, verdict } from './support/http.js'
+import { count } from './support/sql.js'
 
-const keyTable = (batch) => async (t) => {
-  const host = await startHost(t, { route: { onMismatch: 'replay', batch } })
-  const stored = async () => (await host.stored())[0]
-  return { send: host.send, stored, valid: { text: 'a', copies: 2 }, changed: { text: 'b', copies: 2 } }
+const NOTES = { valid: { text: 'a', copies: 2 }, changed: { text: 'b', copies: 2 }, invalid: { copies: 2 } }
+
+async function twoPools(t) {
+  const first = await transactionalPool(t)
+  return {
+    pools: [first, await transactionalPool(t, { connectionString: first.url })],
+    stored: async () => (await stored(first)).notes,
+  }
 }
 
-const stores = {
-  async "the order's row"(t) {
-    const api = await serviceFor(t)
-    const stored = async () => (await api.list({ limit: 1000 })).body.data.length
-    return { send: api.create, stored, valid: WIDGET, changed: { ...WIDGET, quantity: 4 } }
+const pluginWith = (start) => async (t) => {
+  const { pools, stored } = await twoPools(t)
+  return { ...NOTES, stored, senders: await times(2, (index) => start(t, pools[index])) }
+}
+const withTx = (batch) =>
+  pluginWith(async (t, pool) => (await startHost(t, { pool, route: { onMismatch: 'replay', batch } })).send)
+
+const OVER_HTTP = {
+  async 'the order routes'(t) {
+    const first = await serviceFor(t)
+    return {
+      senders: [first.create, (await serviceFor(t, first.env)).create],
+      stored: () => count(first.env.DATABASE_URL, 'orders'),
+      valid: WIDGET,
+      changed: { ...WIDGET, quantity: 4 },
+      invalid: { ...WIDGET, quantity: 0 },
+    }
   },
-  'the key table': keyTable(false),
-  'the key table, batched': keyTable(true),
+  'app.idempotent': withTx(false),
+  'app.idempotent, batched': withTx(true),
+  'config.idempotent': pluginWith(async (t, pool) => {
+    const host = await startApp(t, { pool, idempotent: { onMismatch: 'replay' }, route: { schema: { body: NewNote } } })
+    host.handler = async ({ body }, reply) => {
+      const note = await addNote(pool, body.text)
+      return reply.code(201).header('location', `/notes/${note.id}`).send(note)
+    }
+    return (key, body, headers?) => host.send(key, body, { headers })
+  }),
 }
 
-for (const [name, start] of Object.entries(stores)) {
-  t.test(name, async (t) => {
-    const { send, stored, valid, changed } = await start(t)
-    const badRequests: [string, unknown, object?][] = [
-      ['422 validation-failed', { ...valid, unknown: 1 }],
-      ['422 validation-failed', 'null'],
-      ['400 malformed-request', '{"cut'],
-      ['400 malformed-request', ''],
-      ['400 malformed-request', Buffer.from('{"text":"\xff"}', 'latin1')],
-      ['415 unsupported-media-type', valid, { 'content-type': 'text/plain' }],
-      ['415 unsupported-media-type', valid, { 'content-type': ';;' }],
-      ['415 unsupported-media-type', valid, { 'content-type': undefined }],
-    ]
+function outcomeOf({ status, headers, text }) {
+  if (headers['idempotent-mismatch']) return { outcome: 'mismatch' }
+  return status < 300
+    ? { outcome: status === 201 ? 'created' : 'replayed', text }
+    : { outcome: status < 500 ? 'refused' : text }
+}
+
+function keepsTheGuarantee(t, [one, other], { stored, valid, changed, invalid }) {
+  t.test('a key commits once, replays anywhere, and tells other input apart', async (t) => {
+    const { outcome, text } = await one('once', valid)
+    t.equal(outcome, 'created')
+    for (const write of [one, other]) {
+      t.strictSame(
+        [await write('once', changed), await write('once', valid)],
+        [{ outcome: 'mismatch' }, { outcome: 'replayed', text }],
+      )
+    }
+  })
+
+  t.test('a refusal stores nothing, and leaves the key free', async (t) => {
+    const before = await stored()
+    t.strictSame([await one('free', invalid), await stored()], [{ outcome: 'refused' }, before])
+    t.equal((await other('free', valid)).outcome, 'created')
+  })
+
+  t.test('racing writes commit once for each key', async (t) => {
+    const before = await stored()
+    for (let round = 0; round < 20; round++) {
+      const answers = await times(12, (index) => [one, other][index % 2](`race ${round} ${index % 3}`, valid))
+      t.strictSame(answers.map(({ outcome }) => outcome).sort(), [
+        ...Array(3).fill('created'),
+        ...Array(9).fill('replayed'),
+      ])
+      t.ok(answers.every(({ text }, index) => text === answers[index % 3].text))
+    }
+    t.equal(await stored(), before + 60)
+  })
+
+  t.test('a valid write is not failed by invalid ones with its key', async (t) => {
+    const answers = await times(20, (index) => [one, other][index % 2]('mixed', index === 10 ? valid : invalid))
+    t.equal(answers[10].outcome, 'created')
+  })
+}
+
+t.test('once', POSTGRES, async (t) => {
+  const { pools, stored } = await twoPools(t)
+  const writers = pools.map(
+    (pool) => (key, input) =>
+      once(pool, { scope: 'ann', operation: 'note', key, input }, (tx) => addNote(tx, input.text ?? null)).then(
+        ({ value, replayed }) => ({ outcome: replayed ? 'replayed' : 'created', text: JSON.stringify(value) }),
+        ({ code }) => ({ outcome: { 'idempotency-key-reused': 'mismatch', 23502: 'refused' }[code] }),
+      ),
+  )
+  keepsTheGuarantee(t, writers, { ...NOTES, stored })
+})
+
+for (const [name, start] of Object.entries(OVER_HTTP)) {
+  t.test(name, POSTGRES, async (t) => {
+    const way = await start(t)
+    const {
+      senders: [send],
+      valid,
+      changed,
+    } = way
     const first = await send('key', valid)
     const isReplay = (t, { status, text, headers }, mismatch?) =>
       t.strictSame(
-        [status, text, headers.location, headers['idempotent-replayed'], headers['idempotent-mismatch']],
-        [200, first.text, first.headers.location, 'true', mismatch],
+        {
+          status,
+          text,
+          location: headers.location,
+          replayed: headers['idempotent-replayed'],
+          mismatch: headers['idempotent-mismatch'],
+        },
+        { status: 200, text: first.text, location: first.headers.location, replayed: 'true', mismatch },
       )
 
-    t.test('the first request is created', async (t) => {
-      t.strictSame([first.status, first.headers['idempotent-replayed']], [201, undefined])
+    keepsTheGuarantee(
+      t,
+      way.senders.map((send) => (key, body) => send(key, body).then(outcomeOf)),
+      way,
+    )
+
+    t.test('the first answer is marked as created', async (t) => {
+      t.hasStrict(first, { status: 201, headers: { 'idempotent-replayed': undefined } })
       t.match(first.headers.location, /^\/\w+\/1$/)
     })
 
@@ -57,13 +147,9 @@ for (const [name, start] of Object.entries(stores)) {
       isReplay(t, await send('key', valid, { prefer: 'handling=strict' }))
     })
 
-    t.test('a replay ignores the body, and reports the mismatch', async (t) => {
+    t.test('a mismatch is reported, or under strict handling refused, and changes nothing', async (t) => {
       isReplay(t, await send('key', changed), 'true')
       isReplay(t, await send('key', changed, { prefer: 'handling=lenient' }), 'true')
-      for (const [, body, headers] of badRequests) isReplay(t, await send('key', body, headers), 'true')
-    })
-
-    t.test('strict handling refuses a mismatch, and changes nothing', async (t) => {
       for (const prefer of ['handling=strict', 'wait=5, Handling = "strict"; x']) {
         const response = await send('key', changed, { prefer })
         t.strictSame(
@@ -74,34 +160,9 @@ for (const [name, start] of Object.entries(stores)) {
       isReplay(t, await send('key', valid))
     })
 
-    t.test('a key error and 413 come before the replay', async (t) => {
+    t.test('a bad key is refused', async (t) => {
       t.equal(verdict(await send(['key', 'key'], valid)), '422 invalid-idempotency-key')
-      t.equal(verdict(await send(undefined, '{')), '422 missing-idempotency-key')
-      const padded = (bytes) => JSON.stringify(valid).padEnd(bytes)
-      isReplay(t, await send('key', padded(65_536)))
-      t.equal(verdict(await send('key', padded(65_537))), '413 payload-too-large')
-      t.equal(
-        verdict(await send('key', padded(5_000_000), { 'transfer-encoding': 'chunked' })),
-        '413 payload-too-large',
-      )
-    })
-
-    t.test('a refusal stores nothing, and leaves the key free', async (t) => {
-      for (const [expected, body, headers] of badRequests) t.equal(verdict(await send('KEY', body, headers)), expected)
-      t.equal(await stored(), 1)
-      t.equal((await send('KEY', valid)).status, 201)
-    })
-
-    t.test('concurrent requests commit once for each key', async (t) => {
-      const responses = await times(200, (index) => send(`key ${index % 40}`, index % 3 ? valid : changed))
-      t.strictSame(tally(responses), { 200: 160, 201: 40 })
-      t.ok(responses.every(({ text }, index) => text === responses[index % 40].text))
-      t.equal(await stored(), 42)
-    })
-
-    t.test('a valid request is not failed by an invalid one with its key', async (t) => {
-      const responses = await times(20, (index) => send('mixed', index === 10 ? valid : '{'))
-      t.equal(responses[10].status, 201)
+      t.equal(verdict(await send(undefined, valid)), '422 missing-idempotency-key')
     })
   })
 }

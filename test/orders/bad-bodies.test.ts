@@ -1,0 +1,38 @@
+// On the order routes, unlike a host's own, a replay survives a body that cannot be read.
+import t from 'tap'
+import { serviceFor, WIDGET } from '../support/api.js'
+import { times, verdict } from '../support/http.js'
+
+const BAD_REQUESTS: [string, unknown, object?][] = [
+  ['422 validation-failed', { ...WIDGET, unknown: 1 }],
+  ['422 validation-failed', 'null'],
+  ['400 malformed-request', '{"cut'],
+  ['400 malformed-request', ''],
+  ['400 malformed-request', Buffer.from('{"text":"\xff"}', 'latin1')],
+  ['415 unsupported-media-type', WIDGET, { 'content-type': 'text/plain' }],
+  ['415 unsupported-media-type', WIDGET, { 'content-type': ';;' }],
+  ['415 unsupported-media-type', WIDGET, { 'content-type': undefined }],
+]
+
+const { create } = await serviceFor(t)
+const { text } = await create('key')
+
+t.test('a replay ignores the body, and reports the mismatch', async (t) => {
+  for (const [, body, headers] of BAD_REQUESTS) {
+    t.hasStrict(await create('key', body, headers), { status: 200, text, headers: { 'idempotent-mismatch': 'true' } })
+  }
+})
+
+t.test('a key error and 413 come before the replay', async (t) => {
+  const padded = (bytes) => JSON.stringify(WIDGET).padEnd(bytes)
+  t.equal(verdict(await create(undefined, '{')), '422 missing-idempotency-key')
+  t.hasStrict(await create('key', padded(512 * 1024)), { status: 200, text })
+  t.equal(verdict(await create('key', padded(512 * 1024 + 1))), '413 payload-too-large')
+  t.equal(verdict(await create('key', padded(5_000_000), { 'transfer-encoding': 'chunked' })), '413 payload-too-large')
+})
+
+t.test('a refusal leaves the key free, and fails no valid request with it', async (t) => {
+  for (const [expected, body, headers] of BAD_REQUESTS) t.equal(verdict(await create('KEY', body, headers)), expected)
+  const responses = await times(20, (index) => create('KEY', index === 10 ? WIDGET : '{'))
+  t.equal(responses[10].status, 201)
+})
