@@ -1,0 +1,3 @@
+-- Two keys as the plugin of release 0.1 stored them.
+INSERT INTO public.idempotency_keys (created_at, status, tenant, operation, path_digest, idempotency_key, input_digest, headers, body) VALUES ('2027-01-04 18:56:51.498804+00', 201, 'ann', 'putNote', '_UhkfBtni3D_WFDvTtYE7R7caDky94QpOAFvG4ZvcdQ', 'old', 'V5w1vTN0AWEgYhFiV_rSAjRGNrh8nVhEYACshGRNEOA', '{"location":"/notes/9"}', '{"id":9}');
+INSERT INTO public.idempotency_keys (created_at, status, tenant, operation, path_digest, idempotency_key, input_digest, headers, body) VALUES ('2027-01-04 18:56:51.506807+00', 201, 'ann', 'ping', '', 'old', 'nj1Lo1mJrhUrITYYZLcw-Mpbc_c-67Or7kM8YUC7lCk', '{"location":"/notes/9"}', '{"id":9}');

@@ -1,0 +1,136 @@
+import pg from 'pg'
+import t from 'tap'
+import { once } from '../../src/once/index.js'
+import { splitAtTransactionControl } from '../../src/once/transaction-control.js'
+import { POSTGRES } from '../support/database.js'
+import { addNote, notesIn, transactionalPool } from '../support/host.js'
+
+const KEY = { scope: 'shop', operation: 'ship', key: 'key' }
+const fail = () => Promise.reject(new Error('undo'))
+const ignore = () => {}
+
+/** A transaction as pg's manual writes one. */
+async function inner(pool, work, begin = 'BEGIN') {
+  const client = await pool.connect()
+  try {
+    await client.query(begin)
+    await work(client)
+    await client.query('COMMIT')
+  } catch (error) {
+    await client.query('ROLLBACK')
+    throw error
+  } finally {
+    client.release()
+  }
+}
+const keep = (pool, text) => inner(pool, (client) => addNote(client, text))
+const undo = (pool, text) => inner(pool, (client) => addNote(client, text).then(fail)).catch(ignore)
+
+const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
+  'kept and undone': [(pool) => undo(pool, 'a').then(() => keep(pool, 'b')), ['b']],
+  'undone after an SQL error': [
+    (pool) => inner(pool, (client) => client.query('SELECT 1/0')).catch(() => addNote(pool, 'b')),
+    ['b'],
+  ],
+  overlapping: [
+    (pool) => Promise.all([keep(pool, 'a'), undo(pool, 'b'), keep(pool, 'c'), undo(pool, 'd')]),
+    ['a', 'c'],
+  ],
+  'nested through the pool': [(pool) => inner(pool, () => undo(pool, 'a').then(() => keep(pool, 'b'))), ['b']],
+  'nested, with both undone': [(pool) => inner(pool, () => undo(pool, 'a').then(fail)).catch(ignore), []],
+  'overlapping, each with one nested': [
+    (pool) => Promise.all(['a', 'b'].map((text) => inner(pool, () => keep(pool, text)))),
+    ['a', 'b'],
+  ],
+  'read only': [(pool) => inner(pool, addNote, 'BEGIN READ ONLY').catch(() => addNote(pool, 'b')), ['b']],
+  'of the same isolation': [
+    (pool) => inner(pool, addNote, 'start transaction isolation level read committed'),
+    ['hello'],
+  ],
+  'on tx, in one string': [
+    (_pool, tx) =>
+      tx.query(
+        "BEGIN; INSERT INTO notes (text) VALUES ('a'); ROLLBACK; -- then\nBEGIN; INSERT INTO notes (text) VALUES ('; commit'); END",
+      ),
+    ['; commit'],
+  ],
+}
+
+for (const [name, [work, notes]] of Object.entries(COMMITS)) {
+  t.test(`inner transactions are savepoints: ${name}`, POSTGRES, async (t) => {
+    const pool = await transactionalPool(t, { max: 1 })
+    await t.rejects(
+      once(pool, KEY, (tx) => work(pool, tx).then(fail)),
+      /undo/,
+    )
+    t.strictSame(await notesIn(pool), [], 'that go with the outer one')
+    await once(pool, KEY, (tx) => work(pool, tx).then(ignore))
+    t.strictSame(await notesIn(pool), notes)
+  })
+}
+
+const FAILS: Record<string, [(pool, tx) => Promise<unknown>, RegExp]> = {
+  'is left open': [(_pool, tx) => tx.query('BEGIN'), /left open/],
+  'asks for a stronger isolation': [
+    (pool) => inner(pool, ignore, 'BEGIN ISOLATION LEVEL SERIALIZABLE'),
+    /isolation: 'serializable'/,
+  ],
+  'asks for it afterwards': [
+    (pool) => inner(pool, (client) => client.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ')),
+    /asks for repeatable read/,
+  ],
+  'rolls back over a plain query': [(pool) => inner(pool, () => addNote(pool).then(fail)), /rolled back over/],
+  'rolls back over a committed one': [(pool) => inner(pool, () => keep(pool, 'a').then(fail)), /rolled back over/],
+  'rolls its own savepoint back over a plain query': [
+    (pool, tx) =>
+      tx
+        .query('SAVEPOINT "A b"')
+        .then(() => addNote(pool))
+        .then(() => tx.query('ROLLBACK TO "A b"')),
+    /rolled back over/,
+  ],
+  'is chained': [(_pool, tx) => tx.query('COMMIT AND CHAIN'), /cannot run inside/],
+}
+
+for (const [name, [work, message]] of Object.entries(FAILS)) {
+  t.test(`nothing commits if an inner transaction ${name}, though the error is caught`, POSTGRES, async (t) => {
+    const pool = await transactionalPool(t)
+    await t.rejects(
+      once(pool, KEY, (tx) =>
+        addNote(tx)
+          .then(() => work(pool, tx))
+          .then(ignore, ignore),
+      ),
+      message,
+    )
+    t.strictSame(await notesIn(pool), [])
+  })
+}
+
+t.test('tx is a pg client, on a plain pool too', POSTGRES, async (t) => {
+  const pool = new pg.Pool({ connectionString: (await transactionalPool(t)).url })
+  t.teardown(() => pool.end())
+  const { value } = await once(pool, KEY, async (tx) => ({
+    isClient: tx instanceof pg.Client,
+    escaped: tx.escapeIdentifier('a"b'),
+    callback: await new Promise((resolve) => tx.query('SELECT $1::int AS n', [1], (_error, { rows }) => resolve(rows))),
+    config: (await tx.query({ name: 'prepared', text: 'SELECT $1::int', values: [2], rowMode: 'array' })).rows,
+    submitted: await new Promise((resolve) => tx.query(new pg.Query('SELECT 3 AS n')).on('row', resolve)),
+  }))
+  t.strictSame(value, { isClient: true, escaped: '"a""b"', callback: [{ n: 1 }], config: [[2]], submitted: { n: 3 } })
+})
+
+t.test('quoted text and comments control no transaction', async (t) => {
+  const harmless = [
+    "SELECT '; commit'; SELECT 1",
+    String.raw`SELECT E'\'; commit'; SELECT "; end"`,
+    'DO $a$ BEGIN PERFORM $$;$$; END $a$',
+    'SELECT 1; -- ; rollback',
+    'SELECT CASE WHEN true THEN 1\nEND; /* ; abort */',
+  ]
+  for (const sql of harmless) t.equal(splitAtTransactionControl(sql), undefined, sql)
+  const kinds = splitAtTransactionControl(
+    String.raw`SELECT '\'; /* a */ Commit Work ; select $1; rollback to savepoint S`,
+  ).map(({ kind }) => kind)
+  t.strictSame(kinds, ['other', 'commit', 'other', 'rollbackTo'])
+})
