@@ -28,7 +28,9 @@ const REUSE_HEADERS = { Location: text("With `idempotency-key-reused`: the first
 /** A protected route's schema, as its OpenAPI document should show it. */
 export function describeRoute(schema: FastifySchema = {}, { operation, key, required }: RouteSettings): FastifySchema {
   const { body, params, querystring, headers, response = {} } = schema
-  const parts = [body, params, querystring, headers, ...Object.values(response as object)].filter(Boolean) as object[]
+  const parts = [body, params, querystring, headers, ...Object.values(response as Record<string, unknown>)].filter(
+    Boolean,
+  ) as object[]
   const named = { operationId: operation, ...schema }
   // The host's swagger transform may take only its own kind of schema, such as zod's, and would fail on ours.
   if (parts.length > 0 && parts.every(isJsonSchema))
@@ -38,7 +40,7 @@ export function describeRoute(schema: FastifySchema = {}, { operation, key, requ
   return {
     ...named,
     description: `${description}\n\nSend an Idempotency-Key header. ${KEY_RULE}`.trim(),
-  } as FastifySchema
+  }
 }
 
 const isJsonSchema = (part: object): boolean =>

@@ -74,7 +74,7 @@ export class HeldReply {
       if (result === undefined || result === reply) return
       Promise.resolve(result)
         .then(send)
-        .catch((error: unknown) =>
+        .catch((error: Error) =>
           this.#handlerHasSent ? reply.log.error({ err: error }, 'The handler threw after it had sent') : reject(error),
         )
     })
