@@ -27,7 +27,7 @@ export interface Saved {
 }
 
 export interface Claim {
-  keys: { saved: Saved | undefined; isLocked: boolean }[]
+  keys: { saved: Saved | undefined; isHeldElsewhere: boolean }[]
   isolation: Isolation
   /** The settings under which the keys were read, and so must be saved. */
   role: string
@@ -69,7 +69,7 @@ export async function beginAndClaim(
        NULL, NULL, NULL, NULL, NULL)`,
   )) as [{ locked: string; saved: string; isolation: Isolation; role: string; search_path: string }]
   const locks = JSON.parse(row.locked) as boolean[]
-  const keys = parseSaved(row.saved).map((saved, index) => ({ saved, isLocked: locks[index] === true }))
+  const keys = parseSaved(row.saved).map((saved, index) => ({ saved, isHeldElsewhere: !locks[index] }))
   return { keys, isolation: row.isolation, role: row.role, searchPath: row.search_path }
 }
 

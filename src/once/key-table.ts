@@ -1,4 +1,7 @@
 // The store for any function: its key is a row of `idempotency_keys`, inserted in the function's own transaction.
+//
+// The function starts before the transaction does, and waits at its first query until the key is locked. So what it
+// does outside the database may happen more than once, but its queries commit at most once.
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Pool } from 'pg'
 import { BatchQueue } from '../postgres/batch-queue.js'
@@ -14,7 +17,7 @@ import { LentTransaction } from './transaction.js'
 const LARGEST_LOOKUP = 64
 
 export interface Call extends KeyedWrite {
-  /** Without one, the function runs in a transaction and no key is stored. */
+  /** The key's row. Without one, the function runs in a transaction and no key is stored. */
   address: Address | undefined
   isolation: Isolation | undefined
   /** The user's function. It gives what to save, or throws to roll back. */
@@ -38,15 +41,17 @@ function keyTable(pool: Pool): KeyTable {
     largest: LARGEST_LOOKUP,
     mostInFlight: 2,
     parts: 2,
+    // Each call keeps its own deadline, in lookUp.
     timeoutMs: 0,
   })
   const lookUp = async (call: Call): Promise<Saved | undefined> =>
     call.address && byDeadline(lookups.add(call), call.deadline)
 
-  return overStore(pool, async (call) => {
+  return asKeyTable(pool, async (call) => {
     const earlier = await lookUp(call)
     if (earlier) return { result: earlier, replayed: true }
-    // Prisma merges the reads that start in one tick, which would put one call's read in another's transaction.
+    // A shared lookup wakes many calls at once, and each now takes a tick of its own. An ORM that merges the reads of
+    // one tick, as Prisma does, would otherwise run one call's read in another's transaction.
     await nextTurn()
 
     // A function that found its key held is still waiting at its first query, and need not start again.
@@ -68,7 +73,7 @@ function keyTable(pool: Pool): KeyTable {
 
 /**
  * One transaction: lock the keys, run the function of each key that is new, save the keys, commit.
- * A call whose key another transaction has locked gets `undefined`.
+ * A call whose key another transaction has locked gets `undefined`. Only `batchedKeyTable` passes several calls.
  */
 export async function transact(
   pool: Pool,
@@ -88,7 +93,7 @@ export async function transact(
     for (const { address, transaction } of calls) {
       const key = address && claim.keys.shift()
       if (key?.saved) outcomes.push({ result: key.saved, replayed: true })
-      else if (key?.isLocked === false || !transaction) outcomes.push(undefined)
+      else if (key?.isHeldElsewhere || !transaction) outcomes.push(undefined)
       else {
         opened.push(transaction)
         const saved = await transaction.runOn(connection, claim.isolation)
@@ -96,7 +101,7 @@ export async function transact(
         if (address) results.push({ address, saved })
       }
     }
-    // If a twin has committed since the claim, the key's insert fails with 23505, and the function's writes go with it.
+    // Should a twin get past the lock, the key's insert fails with 23505, and the function's writes go with it.
     await (opened.length > 0 ? saveAndCommit(connection, claim, results) : connection.query('ROLLBACK'))
   } catch (error) {
     for (const transaction of opened) transaction.giveUp(error)
@@ -107,7 +112,7 @@ export async function transact(
 }
 
 /** Puts `oncePerKey` over a way to run calls, and makes sure that no function outlives its call with a live `tx`. */
-export function overStore(pool: Pool, findOrWrite: Store<Call, Saved>['findOrWrite']): KeyTable {
+export function asKeyTable(pool: Pool, findOrWrite: Store<Call, Saved>['findOrWrite']): KeyTable {
   const once = oncePerKey<Call, Saved>({ keyConstraints: KEY_CONSTRAINTS, findOrWrite })
   return (call) =>
     outsideTransaction(pool, async () => {

@@ -1,7 +1,8 @@
-// The guarantee, for any store: a key's write commits at most once, and every request with that key gets its result.
+// The guarantee, for any store: a key's write commits at most once, and a retry gets that write's result.
 //
-// A store commits the key and the write together, under a unique constraint on the key. So a crash leaves both or
-// neither, and of two racing writes only one can commit. This file adds what the loser does: it waits, and asks again.
+// A store commits the key and the write together, so a crash leaves both or neither. Of two racing writes Postgres lets
+// only one commit: the other fails with a unique violation (23505), or finds its row already changed. This file adds
+// what the loser does: it waits, and asks again. If that takes too long, it is told `Conflict` and may retry later.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { deadlineIn, timeLeft } from '../postgres/connection.js'
 import { DatabaseUnavailable, isLockTimeout, isTransient, isUniqueViolation } from '../postgres/errors.js'
@@ -29,7 +30,9 @@ export interface Store<Write extends KeyedWrite, Result> {
   keyConstraints: string[]
   /**
    * Finds the key's result, or else commits the write together with its key. If it throws, this write stored nothing,
-   * unless the error is `DatabaseUnavailable`. A write that has already waited or failed must run `alone`, outside any
+   * except that after `DatabaseUnavailable` the commit's answer may just have been lost.
+   *
+   * A write that has already waited or failed must run `alone`, outside any
    * batch, so that it passes neither its trouble nor its short deadline on to others.
    */
   findOrWrite: (write: Write, alone: boolean) => Promise<Committed<Result>>
@@ -89,7 +92,7 @@ interface RetryRule {
 
 let pausedTries = 0
 
-/** Repeats a try that Postgres has rolled back. It holds no connection between tries, so waiting starves nobody. */
+/** Repeats a try that Postgres has rolled back. No connection is held during the pauses. */
 async function retry<Value>(attempt: (isRetry: boolean) => Promise<Value>, rule: RetryRule): Promise<Value> {
   for (let failures = 0; ; failures++) {
     try {
@@ -100,7 +103,7 @@ async function retry<Value>(attempt: (isRetry: boolean) => Promise<Value>, rule:
       } else if (!isTransient(error)) throw error
 
       const backoff = Math.min(2 ** (failures + 1), LONGEST_BACKOFF_MS)
-      // A try that waits for a lock does hold a connection, so a crowd of them slows down, or it would fill the pool.
+      // Each try holds a connection while it waits for a lock, so a crowd of them must slow down or fill the pool.
       const crowding = isLockTimeout(error) ? Math.min(pausedTries * PAUSE_PER_WAITER_MS, timeLeft(rule.waitUntil)) : 0
       pausedTries++
       await sleep((backoff + crowding) * (0.5 + Math.random() / 2))

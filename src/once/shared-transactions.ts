@@ -6,7 +6,7 @@ import { withConnection, type Connection } from '../postgres/connection.js'
 import { run } from '../postgres/statements.js'
 import { KeyHeld } from './errors.js'
 import type { Saved } from './key-table-sql.js'
-import { overStore, transact, type Call, type KeyTable } from './key-table.js'
+import { asKeyTable, transact, type Call, type KeyTable } from './key-table.js'
 import type { Committed } from './once.js'
 import { LentTransaction } from './transaction.js'
 
@@ -60,7 +60,7 @@ export function batchedKeyTable(pool: Pool, timeoutMs: number): KeyTable {
     timeoutMs,
   })
 
-  return overStore(pool, async (call, alone) => {
+  return asKeyTable(pool, async (call, alone) => {
     if (!call.transaction) {
       // A batch runs in the async context of whichever call sent it, which the other functions must not see.
       const [context, run] = [new AsyncResource('idempotent-call'), call.run]
