@@ -1,0 +1,189 @@
+import { readFileSync } from 'node:fs'
+import { request } from 'node:http'
+import { join } from 'node:path'
+import t from 'tap'
+import { ordersApi, serviceFor, WIDGET } from '../support/api.js'
+import { POSTGRES } from '../support/database.js'
+import { bearer, startGateway, tokenOf } from '../support/gateway.js'
+import { send, tally, times, verdict } from '../support/http.js'
+import { needs, scratchFolder, until } from '../support/programs.js'
+import { asTenant, SECRET } from '../support/service.js'
+import { openSwaggerUi, REMOTE_HOST, startBrowser } from '../support/swagger-ui.js'
+
+const GATEWAY = { skip: POSTGRES.skip || needs('nginx', 'envsubst').skip }
+
+async function gatewayFor(t, replica, env = {}) {
+  const gateway = await startGateway([replica.url], ['north', 'south'], env)
+  t.teardown(() => gateway.stop())
+  return gateway
+}
+
+t.test('the gateway', GATEWAY, async (t) => {
+  const oddSecret = '$host"${x}\\n\';#&{}\\\\-0123456789-0123456789\\'
+  const replica = await serviceFor(t, { GATEWAY_SECRET: `${SECRET},${oddSecret}` })
+  const { url, folder } = await gatewayFor(t, replica)
+  const [north, south] = ['north', 'south'].map((tenant) => ordersApi(url, bearer(tenant)))
+
+  t.test("no token is 401, even with the gateway's own headers", async (t) => {
+    for (const headers of [{}, bearer('nobody'), asTenant('north')]) {
+      const stranger = ordersApi(url, headers)
+      t.strictSame(
+        [verdict(await stranger.create('key')), verdict(await stranger.list())],
+        ['401 unauthorized', '401 unauthorized'],
+      )
+    }
+    for (const path of ['/events', '/docs/../orders', '/docs/%2e%2e/events', '//orders', '/orders?/../docs']) {
+      t.equal(verdict(await send(url, { path, headers: asTenant('north') })), '401 unauthorized', path)
+    }
+  })
+
+  t.test('two tokens see only their own orders, and a forged tenant has no effect', async (t) => {
+    const ofNorth = await north.create('key')
+    const forger = ordersApi(url, { ...bearer('south'), 'x-tenant-id': 'north', 'x-gateway-secret': 'forged' })
+    const ofSouth = await forger.create('key')
+    t.strictSame([ofNorth.status, ofSouth.status], [201, 201])
+    t.strictSame((await north.list()).body.data, [ofNorth.body])
+    for (const api of [south, forger]) {
+      t.strictSame((await api.list()).body.data, [ofSouth.body])
+      t.equal((await api.get(ofNorth.body.id)).status, 404)
+    }
+  })
+
+  t.test('/metrics is hidden, however it is spelt', async (t) => {
+    const get = (path) => send(url, { path, headers: bearer('north') })
+    for (const path of [
+      '/metrics',
+      '/%6detrics',
+      '//metrics',
+      '/docs/../metrics',
+      '/metrics?/../docs',
+      '/metrics#/../docs',
+    ]) {
+      t.equal(verdict(await get(path)), '404 not-found', path)
+    }
+    t.equal((await get('/metrics;/../docs')).text, (await get('/docs')).text)
+  })
+
+  t.test("the gateway's own errors are problems", async (t) => {
+    t.equal(verdict(await north.create('key', 'x'.repeat(524_289))), '413 payload-too-large')
+    t.equal((await north.create('key', 'x'.repeat(524_288))).status, 200)
+    t.equal(verdict(await north.create('key', WIDGET, { padding: 'x'.repeat(9000) })), '400 malformed-request')
+    t.equal(verdict(await north.get('1'.repeat(9000))), '400 malformed-request')
+    t.equal(verdict(await north.create('key', WIDGET, { 'transfer-encoding': 'gzip' })), '400 malformed-request')
+    t.equal(verdict(await send(`${url}/orders`, { method: 'TRACE' })), '404 not-found')
+    t.equal(verdict(await north.get('%zz')), '400 malformed-request')
+    t.equal(verdict(await north.create(['a', 'b'])), '422 invalid-idempotency-key')
+  })
+
+  t.test('routes the feed, and a body of 512 KiB', async (t) => {
+    const created = await north.create('large', JSON.stringify(WIDGET).padEnd(524_288))
+    t.equal(created.status, 201)
+    const events = await send(`${url}/events`, { headers: bearer('north') })
+    t.strictSame(events.body.data.at(-1).order, created.body)
+  })
+
+  t.test('sends any secret that the service accepts, and the first of a list', async (t) => {
+    for (const GATEWAY_SECRET of [oddSecret, `${SECRET} , ${'unknown'.repeat(5)}`]) {
+      const gateway = await gatewayFor(t, replica, { GATEWAY_SECRET })
+      t.equal((await ordersApi(gateway.url, bearer('north')).list()).status, 200)
+    }
+  })
+
+  t.test('names a bad setting, and does not start', async (t) => {
+    for (const [name, value] of [
+      ['GATEWAY_SECRET', ''],
+      ['GATEWAY_SECRET', `${SECRET}\n${SECRET}`],
+      ['GATEWAY_REPLICAS', `${replica.url}/`],
+      ['GATEWAY_RATE', '10r/s'],
+      ['BASE_PATH', 'shop'],
+    ]) {
+      await t.rejects(gatewayFor(t, replica, { [name]: value }), { message: new RegExp(`ended: ${name} must be `) })
+    }
+  })
+
+  t.test("every shared zone has nginx's minimum of eight pages, where a page is 64 KiB", async (t) => {
+    const zones = [...readFileSync(join(folder, 'nginx.conf'), 'utf8').matchAll(/zone[ =](\w+)[ :](\d+)([km])/g)]
+    const tooSmall = zones.filter(([, , size, unit]) => Number(size) * (unit === 'm' ? 1024 : 1) < 8 * 64)
+    t.strictSame({ zones: zones.length, tooSmall: tooSmall.map(([, name]) => name) }, { zones: 3, tooSmall: [] })
+  })
+
+  t.test('logs the tenant and the request id, and no query', async (t) => {
+    const log = join(scratchFolder(), 'access.log')
+    const gateway = await gatewayFor(t, replica, { GATEWAY_ACCESS_LOG: log })
+    const { headers } = await ordersApi(gateway.url, bearer('north')).list({ reference: 'jane@example.com' })
+    const line = await until(() => readFileSync(log, 'utf8'), 'the log')
+    t.hasStrict(JSON.parse(line), {
+      tenant: 'north',
+      path: '/orders',
+      status: '200',
+      request_id: headers['x-request-id'],
+    })
+    t.notMatch(line, 'jane')
+  })
+
+  t.test('GATEWAY_RATE refuses a tenant that is past it, and no other', async (t) => {
+    const gateway = await gatewayFor(t, replica, { GATEWAY_RATE: '2' })
+    const [loud, quiet] = ['north', 'south'].map((tenant) => ordersApi(gateway.url, bearer(tenant)))
+    const answers = await times(40, (index) => loud.create(`rated ${index}`))
+    t.equal((await quiet.create('rated')).status, 201)
+    const { 201: served, 503: refused } = tally(answers)
+    t.ok(served >= 2 && refused >= 20 && served + refused === 40, `${served} served and ${refused} refused`)
+    const index = answers.findIndex(({ status }) => status === 503)
+    t.match(answers[index], { headers: { 'retry-after': '1' }, body: { code: 'unavailable', detail: /This tenant/ } })
+    await until(async () => (await loud.create(`rated ${index}`)).status === 201, 'the refused order to be made')
+  })
+
+  t.test("one tenant's stalled bodies leave room for another's requests", async (t) => {
+    const headers = { ...bearer('north'), 'content-length': 100 }
+    const stalled = await times(2048, async () => {
+      const call = request(`${url}/orders`, { method: 'POST', headers, agent: false }).on('error', () => {})
+      await new Promise((resolve) => call.write('{', resolve))
+      return call
+    })
+    t.teardown(() => stalled.forEach((call) => call.destroy()))
+    await until(async () => (await north.list()).status === 503, 'the limit to be reached', 8000)
+    t.equal((await south.create('beside the stalled')).status, 201)
+  })
+
+  t.test('with no replica, the answer is a 503 problem', async (t) => {
+    await replica.stop('SIGKILL')
+    t.hasStrict(await south.create('key'), { status: 503, headers: { 'retry-after': '1' } })
+  })
+})
+
+t.test('the gateway under BASE_PATH', GATEWAY, async (t) => {
+  const BASE_PATH = '/shop/v1/'
+  const gateway = await gatewayFor(t, await serviceFor(t, { GATEWAY_SECRET: SECRET, BASE_PATH }), { BASE_PATH })
+  const base = `${gateway.url}/shop/v1`
+  const headers = bearer('north')
+
+  t.test('serves the API there, and nowhere else', async (t) => {
+    const api = ordersApi(base, headers)
+    const created = await api.create('key', { ...WIDGET, reference: 'a&b c' })
+    t.strictSame((await send(gateway.url + created.headers.location, { headers })).body, created.body)
+    t.strictSame((await api.list({ reference: 'a&b c' })).body.data, [created.body])
+    t.strictSame((await api.list({ reference: 'a' })).body.data, [])
+    t.equal(verdict(await ordersApi(base).list()), '401 unauthorized')
+    for (const path of ['/orders', '/docs', '/shop/v1orders', '/shop/v1/metrics']) {
+      t.equal(verdict(await send(gateway.url + path, { headers })), '404 not-found', path)
+    }
+  })
+
+  t.test(
+    'Swagger UI works over plain HTTP, with or without "Bearer" before the token',
+    needs('chromium'),
+    async (t) => {
+      const browser = await startBrowser(t)
+      for (const [path, token] of [
+        ['', tokenOf('north')],
+        ['/docs/', `Bearer ${tokenOf('north')}`],
+      ]) {
+        const ui = await openSwaggerUi(browser, base.replace('127.0.0.1', REMOTE_HOST) + path)
+        const create = await ui.open('createOrder')
+        t.equal((await create.execute()).status, 401)
+        await ui.authorize(token)
+        t.equal((await create.execute()).status, 201)
+      }
+    },
+  )
+})
