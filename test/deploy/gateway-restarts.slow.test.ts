@@ -7,15 +7,40 @@ import { startDns } from '../support/dns.js'
 import { bearer, startGateway } from '../support/gateway.js'
 import { startHttpProxy } from '../support/http-proxy.js'
 import { post, tally, times } from '../support/http.js'
-import { needs, until } from '../support/programs.js'
+import { needs, run, until } from '../support/programs.js'
 import { asTenant } from '../support/service.js'
 import { count } from '../support/sql.js'
 
-t.test('the gateway and replicas that come and go', needs('postgres', 'nginx', 'envsubst'), async (t) => {
+/** nginx can look a replica's name up again only since 1.27.3. */
+const isOldNginx = async () => Number(/nginx\/1\.(\d+)/.exec(await run('nginx', ['-v']))?.[1]) < 28
+const skip = needs('postgres', 'nginx', 'envsubst').skip || ((await isOldNginx()) && 'needs nginx 1.28 or later')
+
+/** A gateway that finds its replicas through DNS, as under Compose, where a stopped container has no name. */
+async function gatewayByName(t, replicaUrls, tenant) {
+  const nameOf = (index) => `replica-${index}.test`
+  const records = new Map<string, string>(replicaUrls.map((_, index) => [nameOf(index), '127.0.0.1']))
+  const dns = await startDns(t, records)
+  const named = replicaUrls.map((url, index) => url.replace('127.0.0.1', nameOf(index)))
+  const gateway = await startGateway(named, [tenant], { GATEWAY_RESOLVER: dns.address })
+  t.teardown(() => gateway.stop())
+  await dns.answered(nameOf(0))
+  return {
+    api: ordersApi(gateway.url, bearer(tenant)),
+    async removeName(index) {
+      records.delete(nameOf(index))
+      await until(() => gateway.output.includes(`${nameOf(index)} could not be resolved`), 'nginx to miss the name')
+    },
+    async restoreName(index) {
+      records.set(nameOf(index), '127.0.0.1')
+      await dns.answered(nameOf(index))
+    },
+  }
+}
+
+t.test('the gateway and replicas that come and go', { skip }, async (t) => {
   const world = await startWorld()
   t.teardown(world.stop)
-  const { url } = world.gateway
-  const north = ordersApi(url, bearer('north'))
+  const north = ordersApi(world.gateway.url, bearer('north'))
 
   t.test('no caller sees a replica whose name leaves DNS while it has requests', async (t) => {
     const held = []
@@ -23,26 +48,13 @@ t.test('the gateway and replicas that come and go', needs('postgres', 'nginx', '
       await forward()
       held.push(response)
     })
-    const records = new Map([
-      ['leaving.test', '127.0.0.1'],
-      ['staying.test', '127.0.0.1'],
-    ])
-    const dns = await startDns(t, records)
-    const replicas = [
-      leaving.replace('127.0.0.1', 'leaving.test'),
-      world.replicas[1].url.replace('127.0.0.1', 'staying.test'),
-    ]
-    const gateway = await startGateway(replicas, ['south'], { GATEWAY_RESOLVER: dns.address })
-    t.teardown(() => gateway.stop())
-    const south = ordersApi(gateway.url, bearer('south'))
-    await dns.answered('leaving.test')
+    const { api: south, removeName } = await gatewayByName(t, [leaving, world.replicas[1].url], 'south')
 
     // Some are large enough for nginx to keep them in a file, which a second try must send again.
     const order = (index) => JSON.stringify(WIDGET).padEnd(index % 4 === 0 ? 0 : 100_000)
     const answers = times(20, (index) => south.create(`key ${index}`, order(index)))
     await until(() => held.length === 10, 'half of the requests to reach the leaving replica')
-    records.delete('leaving.test')
-    await until(() => gateway.output.includes('leaving.test could not be resolved'), 'nginx to miss the name')
+    await removeName(0)
     for (const response of held) response.destroy()
 
     t.strictSame(tally(await answers), { 200: 10, 201: 10 })
@@ -69,14 +81,26 @@ t.test('the gateway and replicas that come and go', needs('postgres', 'nginx', '
   })
 
   t.test('no caller sees a rolling restart, or a killed replica', async (t) => {
-    const west = ordersApi(url, bearer('west'))
+    const {
+      api: west,
+      removeName,
+      restoreName,
+    } = await gatewayByName(
+      t,
+      world.replicas.map(({ url }) => url),
+      'west',
+    )
     const responses = []
     let [restarting, keys] = [true, 0]
     const calling = times(16, async () => {
       while (restarting) responses.push(await west.create(`key ${keys++}`))
     })
-    for (const index of [0, 1]) t.equal(await world.restartReplica(index, 'SIGTERM'), 0)
-    // A request that the restarting replica has just refused has no third one to try.
+    for (const index of [0, 1]) {
+      const [exitCode] = await Promise.all([world.restartReplica(index, 'SIGTERM'), removeName(index)])
+      t.equal(exitCode, 0)
+      await restoreName(index)
+    }
+    // nginx needs a moment to take up the name that has just come back.
     await sleep(1000)
     await world.restartReplica(0, 'SIGKILL')
     restarting = false

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { request } from 'node:http'
 import { join } from 'node:path'
 import t from 'tap'
@@ -105,6 +105,19 @@ t.test('the gateway', GATEWAY, async (t) => {
     const zones = [...readFileSync(join(folder, 'nginx.conf'), 'utf8').matchAll(/zone[ =](\w+)[ :](\d+)([km])/g)]
     const tooSmall = zones.filter(([, , size, unit]) => Number(size) * (unit === 'm' ? 1024 : 1) < 8 * 64)
     t.strictSame({ zones: zones.length, tooSmall: tooSmall.map(([, name]) => name) }, { zones: 3, tooSmall: [] })
+  })
+
+  t.test('a reload takes up a new token, and drops a deleted one', async (t) => {
+    const gateway = await gatewayFor(t, replica)
+    const statusFor = async (tenant) => (await ordersApi(gateway.url, bearer(tenant)).list()).status
+    t.equal(await statusFor('east'), 401)
+    writeFileSync(join(gateway.folder, 'tokens.conf'), `"Bearer ${tokenOf('east')}" east;`)
+    process.kill(gateway.pid, 'SIGHUP')
+    // A connection that an old worker closes is reset.
+    const eventually = (tenant, status) =>
+      until(async () => (await statusFor(tenant).catch(() => 0)) === status, tenant)
+    await t.resolves(eventually('east', 200))
+    await t.resolves(eventually('north', 401))
   })
 
   t.test('logs the tenant and the request id, and no query', async (t) => {
