@@ -261,8 +261,8 @@ BEGIN
       closed_at = now(), closed_position = next_order_position()
     FROM json_to_recordset(requests) AS sent (tenant text, id bigint, key text, status text, reason text),
       find_order(sent.tenant, sent.id) AS target
-    -- "=" would let a stale plan scan the index on the status.
-    WHERE o.ctid = target.place AND o.status IS NOT DISTINCT FROM 'pending' AND sent.status IS NOT NULL
+    -- Asking for "= 'pending'" would let a stale plan scan the index on the status.
+    WHERE o.ctid = target.place AND o.status NOT IN ('completed', 'cancelled') AND sent.status IS NOT NULL
     RETURNING o.id
   )
   SELECT ARRAY(SELECT id FROM closed) INTO written;

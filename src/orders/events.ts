@@ -82,11 +82,11 @@ async function haveEnded(db: OrderDatabase, caller: Caller, writes: string[], wa
   if (writes.length === 0) return true
   // A transaction that is prepared for two-phase commit loses its process, and may be renamed.
   const stillOpen = `SELECT FROM open_order_writes() WHERE virtualtransaction IN (${writes.map(literal).join()}) OR pid IS NULL`
-  for (let pause = 1; timeLeft(waitUntil) > 0; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+  for (let pause = 1; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
     await sleep(pause)
     if ((await db.read(caller, stillOpen)).length === 0) return true
+    if (timeLeft(waitUntil) <= 0) return false
   }
-  return false
 }
 
 function eventsAfter(tenant: string, after: number): string {
