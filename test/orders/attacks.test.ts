@@ -1,7 +1,9 @@
 // The twelve cases that an idempotent orders API is most often caught out by.
 import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
+import { POSTGRES } from '../support/database.js'
 import { send, tally, times, verdict } from '../support/http.js'
+import { pauseWriters } from '../support/sql.js'
 
 const api = await serviceFor(t)
 const ordersWithKey = async (key) => (await api.list({ idempotency_key: key })).body.data
@@ -42,6 +44,18 @@ t.test('ATK-05 concurrent requests with one key', async (t) => {
   t.strictSame(tally(responses), { 200: 49, 201: 1 })
   t.equal(new Set(responses.map(({ text }) => text)).size, 1)
   t.equal((await ordersWithKey('storm')).length, 1)
+})
+
+t.test('ATK-05 two processes both find the key free, and both insert it', POSTGRES, async (t) => {
+  const first = await serviceFor(t)
+  const replicas = [first, await serviceFor(t, first.env)]
+  const resume = await pauseWriters(first.env.DATABASE_URL)
+  const racing = times(2, (index) => replicas[index].create('race'))
+  await resume(2)
+  const responses = await racing
+  t.strictSame(tally(responses), { 200: 1, 201: 1 })
+  t.equal(responses[0].text, responses[1].text)
+  t.strictSame((await first.list()).body.data, [responses[0].body])
 })
 
 t.test('ATK-06 a negative quantity', (t) => refuses(t, { ...WIDGET, quantity: -1 }, 'quantity', 'too-small'))

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import t from 'tap'
-import { serviceFor } from '../support/api.js'
+import { faultsOf, outcomeOf, serviceFor } from '../support/api.js'
 import { tally, times, verdict } from '../support/http.js'
 
 const api = await serviceFor(t)
@@ -36,9 +36,9 @@ t.test('one key creates an order, and cancels two', async (t) => {
   }
 })
 
-t.test('no body, an empty body and {} are one request, whatever the content type', async (t) => {
-  for (const body of [undefined, '', '{}', '{ }\n']) {
-    for (const type of [undefined, 'application/json', 'application/x-www-form-urlencoded']) {
+t.test('no body, an empty body, {}, [] and null are one request, whatever the content type', async (t) => {
+  for (const body of [undefined, '', '{}', '{ }\n', '[]', 'null']) {
+    for (const type of [undefined, 'application/json', 'application/x-www-form-urlencoded', ';;']) {
       const id = await newId()
       t.equal((await api.close('complete', id, 'key', body, { 'content-type': type })).status, 200)
       t.equal((await api.close('complete', id, 'key', undefined, { prefer: 'handling=strict' })).status, 200)
@@ -53,6 +53,27 @@ t.test('input is refused, unless the key replays', async (t) => {
   t.equal(verdict(await api.close('cancel', id, 'key', '{')), '400 malformed-request')
   t.equal((await api.close('cancel', id, 'key')).status, 200)
   t.hasStrict(await api.close('cancel', id, 'key', '{'), { status: 200, headers: { 'idempotent-mismatch': 'true' } })
+})
+
+t.test("a cancel's reason is trimmed, shown and compared", async (t) => {
+  const created = await api.create('with a reason')
+  const { id } = created.body
+  t.strictSame(faultsOf(await api.close('complete', id, 'key', { reason: 'Late' })), ['reason unknown'])
+  t.strictSame(faultsOf(await api.close('cancel', id, 'key', { reason: ' ' })), ['reason too-short'])
+  t.strictSame(faultsOf(await api.close('cancel', id, 'key', { reason: 'x'.repeat(501) })), ['reason too-long'])
+
+  const cancelled = await api.close('cancel', id, 'key', { reason: ' Late ' })
+  t.equal(cancelled.body.cancel_reason, 'Late')
+  for (const [body, outcome] of [
+    [{ reason: 'Late' }, '200 replay'],
+    [{ reason: 'Lost' }, '200 mismatch'],
+    [{ reason: null }, '200 mismatch'],
+  ]) {
+    const retry = await api.close('cancel', id, 'key', body)
+    t.equal(outcomeOf(retry), outcome)
+    t.equal(retry.text, cancelled.text)
+  }
+  t.equal((await api.create('with a reason')).text, created.text)
 })
 
 t.test('when complete and cancel race, one wins and its key replays', async (t) => {

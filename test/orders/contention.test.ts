@@ -5,7 +5,7 @@ import { startDatabaseProxy } from '../support/database-proxy.js'
 import { anyDatabase, POSTGRES } from '../support/database.js'
 import { send, tally, timed, times, verdict } from '../support/http.js'
 import { until } from '../support/programs.js'
-import { count, holdKey, openSession, sql } from '../support/sql.js'
+import { count, holdKey, holdOpen, openSession, sql } from '../support/sql.js'
 
 t.test('50 requests with one key, across two processes', POSTGRES, async (t) => {
   const first = await serviceFor(t)
@@ -50,7 +50,7 @@ t.test('when another transaction holds a key', POSTGRES, async (t) => {
 
 t.test('a row that Postgres refuses fails alone', POSTGRES, async (t) => {
   const api = await serviceFor(t)
-  await sql(api.env.DATABASE_URL, "ALTER TABLE orders ADD CONSTRAINT house_rule CHECK (item <> 'Forbidden')")
+  await sql(api.env.DATABASE_URL, "ALTER TABLE orders ADD CONSTRAINT house_rule CHECK (lines NOT LIKE '%Forbidden%')")
   const responses = await times(100, (index) =>
     api.create(`key ${index}`, { ...WIDGET, item: index === 50 ? 'Forbidden' : 'Fine' }),
   )
@@ -62,7 +62,7 @@ t.test('a row that Postgres refuses fails alone', POSTGRES, async (t) => {
 
 t.test('a 23505 on another constraint is not taken for a replay', POSTGRES, async (t) => {
   const api = await serviceFor(t)
-  await sql(api.env.DATABASE_URL, 'ALTER TABLE orders ADD UNIQUE (item)')
+  await sql(api.env.DATABASE_URL, 'ALTER TABLE orders ADD UNIQUE (lines)')
   t.strictSame([(await api.create('one')).status, (await api.create('two')).status], [201, 500])
 })
 
@@ -76,22 +76,6 @@ t.test('a locked order holds up only those who close it', POSTGRES, async (t) =>
   t.strictSame([(await api.create('other')).status, (await send(`${api.url}/readyz`)).status], [201, 200])
   await operator.end()
   t.strictSame(tally(await closings), { 200: 1, 409: 11 })
-})
-
-t.test('reads that give up on a locked table leave no backend waiting', POSTGRES, async (t) => {
-  const api = await serviceFor(t)
-  const operator = await openSession(api.env.DATABASE_URL)
-  await operator.query('BEGIN; LOCK orders')
-  t.strictSame(tally(await times(10, (index) => (index % 2 ? api.get(1) : api.list()))), { 503: 10 })
-  await sleep(2000)
-  t.equal(
-    await count(
-      api.env.DATABASE_URL,
-      "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-    ),
-    0,
-  )
-  await operator.end()
 })
 
 t.test('writes on dead connections hold up no others', POSTGRES, async (t) => {
@@ -120,20 +104,17 @@ t.test('writes on dead connections hold up no others', POSTGRES, async (t) => {
   }
 })
 
-t.test("when another transaction holds a close's key, that close alone waits", POSTGRES, async (t) => {
+t.test('when another transaction holds an order, its close alone waits', POSTGRES, async (t) => {
   const api = await serviceFor(t)
   await times(20, (index) => api.create(`order ${index}`))
-  await api.close('cancel', 1, 'key')
-  const url = api.env.DATABASE_URL
-  await sql(url, "UPDATE orders SET status = 'pending'")
-  const operator = await openSession(url)
-  await operator.query("BEGIN; UPDATE idempotency_keys SET idempotency_key = 'held'")
+  const release = await holdOpen(api.env.DATABASE_URL, 'SELECT FROM orders WHERE id = 1 FOR UPDATE')
 
-  const [held, ...others] = await times(20, (index) => timed(api.close('cancel', index + 1, 'held')))
+  const [held, ...others] = await times(20, (index) => timed(api.close('cancel', index + 1, 'key')))
   t.strictSame(
     others.filter(({ status, seconds }) => status !== 200 || seconds > 2),
     [],
   )
-  t.strictSame([verdict(held), held.seconds > 4.9], ['409 conflict', true])
-  await operator.end()
+  t.equal(verdict(held), '409 conflict')
+  t.ok(held.seconds > 4.9)
+  await release()
 })

@@ -94,6 +94,12 @@ t.test('every bad field has one entry, up to twenty', async (t) => {
   }
 })
 
+t.test('a body that cannot be read is refused with its own cause first', async (t) => {
+  t.match((await api.create('unread', '{"item":"x",}')).body.detail, /^Expected double-quoted property name/)
+  t.match((await api.create('unread', Buffer.from([0x1f, 0x8b]))).body.detail, /^The body is not UTF-8/)
+  t.equal((await api.create('unread')).status, 201, 'and its key stays free')
+})
+
 t.test('spelling is not a difference', async (t) => {
   await api.create('spelling', { item: 'Tea', quantity: 10, price: 9.99, currency: 'EUR' })
   await api.create('zero', { ...WIDGET, price: 0 })

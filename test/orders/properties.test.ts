@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
 import { hasAtMostDecimals, TOTAL_LIMIT, totalOf } from '../../src/orders/money.js'
-import { serviceFor, WIDGET } from '../support/api.js'
+import { CART, serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 
 fc.configureGlobal({ seed: 20270104 })
@@ -13,10 +13,24 @@ const upToDigits = (most) =>
 
 t.test('totals equal exact integer arithmetic', async (t) => {
   const exact = fc.property(upToDigits(15), upToDigits(9), (units, quantity) => {
-    const total = totalOf(decimal(units), Number(quantity))
+    const total = totalOf([{ price: decimal(units), quantity: Number(quantity) }])
     return units * quantity < 10n ** 15n ? total === decimal(units * quantity) : total >= TOTAL_LIMIT
   })
   t.doesNotThrow(() => fc.assert(exact, { numRuns: 20_000 }))
+})
+
+t.test("a cart's total is the exact sum of its lines", async (t) => {
+  const exact = fc.property(
+    fc.array(fc.tuple(upToDigits(9), upToDigits(3)), { maxLength: 500, size: 'max' }),
+    (lines) => {
+      const units = lines.reduce((sum, [price, quantity]) => sum + price * quantity, 0n)
+      return (
+        totalOf(lines.map(([price, quantity]) => ({ price: decimal(price), quantity: Number(quantity) }))) ===
+        decimal(units)
+      )
+    },
+  )
+  t.doesNotThrow(() => fc.assert(exact, { numRuns: 200 }))
 })
 
 t.test('four decimals are accepted, and a fifth is not', async (t) => {
@@ -62,10 +76,32 @@ t.test('no body, header or query gives a 5xx', async (t) => {
     fc.constant('\0'),
   )
   const value = fc.oneof(text, fc.double(), fc.nat(), fc.jsonValue())
-  const oneFieldOff = fc.tuple(fc.constantFrom('item', 'quantity', 'price', 'currency', 'reference'), value)
+  const oneFieldOff = fc.tuple(
+    fc.constantFrom(
+      'item',
+      'quantity',
+      'price',
+      'currency',
+      'reference',
+      'customer',
+      'metadata',
+      'lines',
+      'sku',
+      'reason',
+    ),
+    value,
+  )
   const body = fc.oneof(fc.uint8Array(), fc.json(), {
     weight: 4,
-    arbitrary: oneFieldOff.map(([field, off]) => ({ ...WIDGET, [field]: off })),
+    arbitrary: oneFieldOff.chain(([field, off]) =>
+      fc.constantFrom(
+        { ...WIDGET, [field]: off },
+        { ...CART, [field]: off },
+        { lines: [WIDGET, { ...WIDGET, [field]: off }] },
+        { lines: [off], metadata: { [field]: off } },
+        { ...CART, metadata: { [typeof off === 'string' ? off : field]: 'value' } },
+      ),
+    ),
   })
   const header = fc.string({
     unit: fc
@@ -78,15 +114,20 @@ t.test('no body, header or query gives a 5xx', async (t) => {
     header,
     { maxKeys: 1 },
   )
-  const query = fc.dictionary(fc.constantFrom('limit', 'cursor', 'status', 'reference', 'idempotency_key'), text, {
-    maxKeys: 2,
-  })
+  const query = fc.dictionary(
+    fc.constantFrom('limit', 'cursor', 'status', 'reference', 'idempotency_key', 'customer', 'created_from'),
+    text,
+    {
+      maxKeys: 2,
+    },
+  )
 
   const property = fc.asyncProperty(fc.uuid(), body, headers, query, async (key, body, headers, query) => {
     const responses = [
       await api.create(key, body, headers),
       await api.close('cancel', 1, key, body, headers),
       await api.list(query),
+      await api.events(query),
     ]
     return responses.every(({ status }) => status < 500)
   })

@@ -3,15 +3,17 @@ import { ordersApi, serviceFor } from '../support/api.js'
 import { migratedDatabase, POSTGRES } from '../support/database.js'
 import { until } from '../support/programs.js'
 import { asTenant, SECRET } from '../support/service.js'
-import { count, sql } from '../support/sql.js'
+import { count, ONE_LINE, sql } from '../support/sql.js'
 
 const ROWS = 60_000
 
 const fill = (url, tenant, rows) =>
   sql(
     url,
-    `INSERT INTO orders (tenant, idempotency_key, item, quantity, price, reference, status)
-     SELECT ${tenant}, md5(n::text), 'Widget', 1, 1, 'cart ' || n, 'completed' FROM generate_series(1, ${rows}) n`,
+    `INSERT INTO orders (tenant, idempotency_key, ${ONE_LINE.columns}, reference, customer, status, created_at)
+     SELECT ${tenant}, md5(n::text), ${ONE_LINE.values()}, 'cart ' || n, 'regular', 'completed',
+       '2020-01-01Z'::timestamptz + n * interval '1 minute'
+     FROM generate_series(1, ${rows}) n`,
   )
 
 // Counts rows that were read, so that the test does not depend on the machine's speed.
@@ -41,10 +43,24 @@ for (const [state, tenant, rows] of [
       { reference: 'cart 30000' },
       { reference: 'cart 9', status: 'completed' },
       { idempotency_key: 'zz new' },
+      { customer: 'regular' },
+      { created_from: '2020-01-20' },
+      // Whichever of a pair is the rare one, and when both are common.
+      { customer: 'regular', status: 'pending' },
+      { customer: 'regular', reference: 'cart 30000' },
+      { customer: 'regular', status: 'completed' },
+      { created_from: '2020-01-01', status: 'pending' },
+      { created_from: '2020-01-20', created_before: '2020-01-21', status: 'completed' },
     ]) {
-      for (const direction of ['asc', 'desc']) t.equal((await api.list({ ...filter, direction })).status, 200)
+      for (const direction of ['asc', 'desc']) {
+        const query = { ...filter, direction, limit: 5 }
+        const { next_cursor } = (await api.list(query)).body
+        t.equal((await api.list({ ...query, cursor: next_cursor ?? '' })).status, 200)
+      }
     }
     t.equal((await api.close('cancel', id, 'key')).status, 200)
+    t.equal((await api.close('redact', id, 'key')).status, 200)
+    t.equal((await api.events({ limit: 5 })).body.data.length, 5)
 
     // A backend reports its counts as it ends.
     await service.stop('SIGKILL')
@@ -58,6 +74,6 @@ for (const [state, tenant, rows] of [
       `SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid) AS read
        FROM pg_stat_user_tables t WHERE relname = 'orders'`,
     )
-    t.ok(Number(read) > 200 && Number(read) < 1000, `${read} rows were read`)
+    t.ok(Number(read) > 200 && Number(read) < ROWS / 20, `${read} rows were read`)
   })
 }

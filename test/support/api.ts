@@ -8,6 +8,22 @@ import { ROOT, startService } from './service.js'
 
 export const WIDGET = { item: 'Widget', quantity: 3, price: 0.1 }
 
+export const CART = {
+  lines: [
+    { item: 'Lantern', sku: '71053', quantity: 6, price: 3.39 },
+    { item: 'Postage', quantity: 1, price: 18 },
+  ],
+  currency: 'GBP',
+  reference: 'invoice 536365',
+  customer: 'customer 17850',
+  metadata: { payment: 'pi_1', channel: 'storefront' },
+}
+
+/** A cart of `length` different lines, each of about `bytes`. */
+export const cartOf = (length, bytes = 60) => ({
+  lines: Array.from({ length }, (_, index) => ({ item: `${index}`.padEnd(bytes - 40, '.'), quantity: 1, price: 0.1 })),
+})
+
 export const document = JSON.parse(readFileSync(`${ROOT}openapi/openapi.json`, 'utf8'))
 const ajv = addFormats(new Ajv2020({ strict: false })).addSchema(document, 'api')
 const API_HEADERS = ['location', 'retry-after', 'x-request-id', 'idempotent-replayed', 'idempotent-mismatch']
@@ -42,6 +58,23 @@ export function ordersApi(url, always = {}) {
       checkDocumented('/orders', 'get', await send(`${url}/orders?${new URLSearchParams(query)}`, { headers: always })),
   }
 }
+
+/** Follows `next_cursor` to the end of a list or of the feed, and returns the pages. */
+export async function allPages(read, query = {}) {
+  const pages = [(await read(query)).body]
+  while (pages.at(-1).has_more ?? pages.at(-1).next_cursor) {
+    pages.push((await read({ ...query, cursor: pages.at(-1).next_cursor })).body)
+  }
+  return pages
+}
+
+export const allData = async (read, query = {}) => (await allPages(read, query)).flatMap(({ data }) => data)
+
+export const faultsOf = ({ body }) => body.errors.map(({ field, code }) => `${field} ${code}`)
+
+/** What a response says became of its key. */
+export const outcomeOf = ({ status, headers }) =>
+  `${status} ${headers['idempotent-mismatch'] ? 'mismatch' : headers['idempotent-replayed'] ? 'replay' : 'first'}`
 
 /** A real service process that ends with the test. Unless `env` names a database, it gets a new one. */
 export async function serviceFor(t, env = {}) {

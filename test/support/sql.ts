@@ -1,4 +1,5 @@
 import pg from 'pg'
+import { until } from './programs.js'
 
 /** Runs SQL on a connection of its own, and returns the last statement's rows. */
 export async function sql(url, text, values?) {
@@ -27,12 +28,50 @@ export async function createDatabase(serverUrl, name, template = 'template0') {
   return urlWith(serverUrl, { pathname: name })
 }
 
-/** Inserts an order in a transaction that stays open. Returns the function that ends it. */
-export async function holdKey(url, tenant, key, item = 'Held') {
+/** SQL for the `lines` of an order with one line, and the columns that go with them. */
+export const ONE_LINE = {
+  columns: 'lines, line_count, total_price',
+  values: (item = 'Widget') => `'[{"item":"${item}","quantity":1,"price":1,"total_price":1}]', 1, 1`,
+}
+
+/** Runs SQL in a transaction that stays open. Returns the function that ends it. */
+export async function holdOpen(url, text, values?) {
   const session = await openSession(url)
   await session.query('BEGIN')
-  const insert =
-    'INSERT INTO orders (tenant, idempotency_key, lines, line_count, total_price) VALUES ($1, $2, $3, 1, 1)'
-  await session.query(insert, [tenant, key, JSON.stringify([{ item, quantity: 1, price: 1, total_price: 1 }])])
-  return (ending) => session.query(ending).finally(() => session.end())
+  await session.query(text, values)
+  return (ending = 'COMMIT') => session.query(ending).finally(() => session.end())
+}
+
+/** Inserts an order in a transaction that stays open. Returns the function that ends it. */
+export const holdKey = (url, tenant, key, item = 'Held') =>
+  holdOpen(
+    url,
+    `INSERT INTO orders (tenant, idempotency_key, ${ONE_LINE.columns}) VALUES ($1, $2, ${ONE_LINE.values(item)})`,
+    [tenant, key],
+  )
+
+export const countLockWaiters = (url) =>
+  count(url, "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+
+/**
+ * Makes a race certain. Each transaction that writes orders pauses just before it stores its row number `row`, and no
+ * longer gives up on locks. The function that is returned waits until `writers` are stuck, and then lets them all go.
+ */
+export async function pauseWriters(url, row = 1) {
+  await sql(
+    url,
+    `CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$
+     DECLARE rows integer := coalesce(nullif(current_setting('test.rows', true), ''), '0')::integer + 1;
+     BEGIN
+       PERFORM set_config('test.rows', rows::text, true), set_config('lock_timeout', '0', true);
+       IF rows = ${row} THEN PERFORM pg_advisory_xact_lock_shared(1); END IF;
+       RETURN NEW;
+     END $$;
+     CREATE TRIGGER pause BEFORE INSERT OR UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION pause()`,
+  )
+  const release = await holdOpen(url, 'SELECT pg_advisory_xact_lock(1)')
+  return async (writers) => {
+    await until(async () => (await countLockWaiters(url)) === writers, `${writers} writers to wait`, 5000)
+    await release()
+  }
 }

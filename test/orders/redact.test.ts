@@ -1,0 +1,88 @@
+import t from 'tap'
+import { CART, faultsOf, outcomeOf, serviceFor } from '../support/api.js'
+import { POSTGRES } from '../support/database.js'
+import { times, verdict } from '../support/http.js'
+import { needs, run } from '../support/programs.js'
+import { sql } from '../support/sql.js'
+
+const api = await serviceFor(t)
+const REASON = { reason: 'Jane has moved away' }
+
+async function cancelledCart(key, service = api) {
+  const { id } = (await service.create(key, CART)).body
+  return (await service.close('cancel', id, 'closer', REASON)).body
+}
+
+t.test('a redaction removes the text, and keeps the amounts, times and keys', async (t) => {
+  const { id, created_at, closed_at } = await cancelledCart('erased')
+  t.strictSame(faultsOf(await api.close('redact', id, 'key', REASON)), ['reason unknown'])
+  const redacted = await api.close('redact', id, 'key')
+  t.equal(outcomeOf(redacted), '200 first')
+  t.strictSame(redacted.body, {
+    id,
+    idempotency_key: 'erased',
+    lines: [
+      { item: '[redacted]', quantity: 6, price: 3.39, total_price: 20.34 },
+      { item: '[redacted]', quantity: 1, price: 18, total_price: 18 },
+    ],
+    total_price: 38.34,
+    currency: 'GBP',
+    status: 'cancelled',
+    created_at,
+    closed_at,
+    redacted_at: redacted.body.redacted_at,
+  })
+  t.ok(redacted.body.redacted_at >= closed_at)
+  t.equal((await api.get(id)).text, redacted.text)
+  t.strictSame((await api.list({ customer: CART.customer })).body.data, [])
+})
+
+t.test('a late retry gets the order as it is now, and is compared on what remains', async (t) => {
+  const { id } = await cancelledCart('retried')
+  const { text } = await api.close('redact', id, 'key')
+  const [lantern, postage] = CART.lines
+  for (const [retry, outcome] of [
+    [api.create('retried', CART), '200 replay'],
+    [api.create('retried', { ...CART, lines: [{ ...lantern, item: 'Lamp' }, postage], customer: null }), '200 replay'],
+    [api.create('retried', { ...CART, lines: [{ ...lantern, quantity: 7 }, postage] }), '200 mismatch'],
+    [api.create('retried', { ...CART, lines: [postage, lantern] }), '200 mismatch'],
+    [api.create('retried', { ...CART, currency: 'EUR' }), '200 mismatch'],
+    [api.close('cancel', id, 'closer', REASON), '200 replay'],
+    [api.close('redact', id, 'another key'), '200 replay'],
+  ]) {
+    t.equal(outcomeOf(await retry), outcome)
+    t.equal((await retry).text, text)
+  }
+  t.equal(verdict(await api.close('cancel', id, 'another key')), '409 order-closed')
+})
+
+t.test('only a closed order can be redacted, and only once', async (t) => {
+  const { id } = (await api.create('open', CART)).body
+  t.equal(verdict(await api.close('redact', id, undefined)), '422 missing-idempotency-key')
+  t.equal(verdict(await api.close('redact', id, 'key')), '409 order-open')
+  t.equal(verdict(await api.close('redact', 999, 'key')), '404 not-found')
+  await api.close('complete', id, 'key')
+  const outcomes = await times(10, async (index) => outcomeOf(await api.close('redact', id, `key ${index}`)))
+  t.strictSame(outcomes.sort(), ['200 first', ...Array(9).fill('200 replay')])
+})
+
+t.test(
+  'neither a dump nor the statistics hold what was erased',
+  { skip: POSTGRES.skip || needs('pg_dump').skip },
+  async (t) => {
+    const own = await serviceFor(t)
+    const url = own.env.DATABASE_URL
+    const orders = await times(3, (index) => cancelledCart(`order ${index}`, own))
+    await sql(url, 'ANALYZE')
+    const erasable = ['Lantern', CART.reference, CART.customer, 'storefront', REASON.reason]
+    async function stillStored() {
+      const statistics = await sql(url, "SELECT pg_stats::text FROM pg_stats WHERE schemaname = 'public'")
+      const everything = (await run('pg_dump', ['--data-only', url])) + JSON.stringify(statistics)
+      return erasable.filter((text) => everything.includes(text))
+    }
+
+    t.strictSame(await stillStored(), erasable)
+    for (const { id } of orders) await own.close('redact', id, 'key')
+    t.strictSame(await stillStored(), [])
+  },
+)
