@@ -50,7 +50,11 @@ function start(folder: string, onCrash?: CrashHandler): Promise<PGlite> {
 async function create(folder: string, onCrash?: CrashHandler): Promise<void> {
   const draft = `${folder}.new`
   rmSync(draft, { recursive: true, force: true })
-  await (await start(draft, onCrash)).close()
+  const db = await start(draft, onCrash).catch((error: Error) => {
+    // The errors of PGlite's file system have no message.
+    throw error.message ? error : new Error('the database could not be written: check that the disk has room')
+  })
+  await db.close()
   renameSync(draft, folder)
 }
 
