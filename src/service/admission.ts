@@ -1,8 +1,10 @@
-import { Transform, type Readable } from 'node:stream'
-import type { FastifyInstance, FastifyRequest } from 'fastify'
+import { Transform } from 'node:stream'
+import type { FastifyInstance } from 'fastify'
+import { BODY_LIMIT_BYTES } from '../orders/body.js'
 import type { OrderMetrics } from '../orders/context.js'
-import { answerProblem, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
+import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
 import { FairShares, type Claim } from './fair-shares.js'
+import { Pacer } from './pacer.js'
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -15,6 +17,8 @@ const MIB = 1024 * 1024
 export const CAPACITY = { requests: 2048, bodyBytes: 32 * MIB, responseBytes: 32 * MIB }
 // Below this, the limit on requests is limit enough.
 const SMALL_RESPONSE_CHARACTERS = 8 * 1024
+// A refused body still has to be read, though that costs far less than parsing it.
+const DISCARD_COST = 1 / 16
 
 // Made once, because a refusal must cost less than the request that it refuses.
 const pastShare = (what: string): Problem =>
@@ -22,6 +26,7 @@ const pastShare = (what: string): Problem =>
 const TOO_MANY_REQUESTS = pastShare('open requests')
 const TOO_MANY_BODIES = pastShare('open request bodies')
 const TOO_MANY_RESPONSES = pastShare('responses that wait to be read')
+const CALLER_GONE = new Problem(MALFORMED_REQUEST, 'The connection closed before the body was read.')
 
 /**
  * Answers 503 at once to a tenant that holds its share of the replica. This bounds every queue behind it: half-read
@@ -29,6 +34,7 @@ const TOO_MANY_RESPONSES = pastShare('responses that wait to be read')
  */
 export function shareReplica(app: FastifyInstance, metrics: OrderMetrics): void {
   const shares = new FairShares(CAPACITY)
+  const pacer = new Pacer()
   metrics.watch('open_requests', 'Order requests whose answer is not yet sent.', () => shares.total.requests)
   metrics.watch('open_body_bytes', "Bytes of those requests' bodies.", () => shares.total.bodyBytes)
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)
@@ -36,15 +42,31 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics): void 
   app.decorateRequest('claim', null)
   app.addHook('onRequest', (request, _reply, done) => {
     // A tenant's reads and writes have separate shares, so that its reads cannot lock its writes out.
-    const isWrite = request.method === 'POST'
-    const claim = (request.claim = shares.claim(`${isWrite ? 'write' : 'read'} ${request.tenant}`))
+    const { method, tenant } = request
+    const isWrite = method === 'POST'
+    const claim = (request.claim = shares.claim(`${isWrite ? 'write' : 'read'} ${tenant}`))
     if (!claim.take('requests', 1)) return done(TOO_MANY_REQUESTS)
     if (!isWrite) return done(claim.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
-    done(claim.take('bodyBytes', declaredBytes(request)) ? undefined : TOO_MANY_BODIES)
+
+    // A longer body than the limit is never kept, and must not take the room of others.
+    const bytes = Math.min(Number(request.headers['content-length'] ?? 0), BODY_LIMIT_BYTES)
+    if (!claim.take('bodyBytes', bytes)) return pacer.run(tenant, bytes * DISCARD_COST, () => done(TOO_MANY_BODIES))
+    // Fastify would wait for ever for the body of a caller who has left in the meantime.
+    pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })
 
-  app.addHook('preParsing', ({ claim, headers }, _reply, body, done) => {
-    done(null, claim && headers['transfer-encoding'] ? metered(body, claim) : body)
+  app.addHook('preParsing', ({ claim, headers, tenant }, _reply, body, done) => {
+    if (!claim || !headers['transfer-encoding']) return done()
+    // A chunked body declares no length, so it is counted and paced as it arrives.
+    const meter = new Transform({
+      transform(chunk: Buffer, _encoding, next) {
+        if (claim.take('bodyBytes', chunk.length)) pacer.run(tenant, chunk.length, () => next(null, chunk))
+        else next(TOO_MANY_BODIES)
+      },
+    })
+    // Unlike `pipeline`, this leaves the connection open for the refusal, and lets the rest of the body flow away.
+    meter.on('error', () => body.unpipe(meter).resume())
+    done(null, body.on('error', (error) => meter.destroy(error)).pipe(meter))
   })
 
   app.addHook('onSend', ({ claim, socket }, reply, payload, done) => {
@@ -59,19 +81,4 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics): void 
     for (const name of ['location', 'idempotent-replayed', 'idempotent-mismatch']) reply.removeHeader(name)
     done(null, answerProblem(reply, TOO_MANY_RESPONSES))
   })
-}
-
-/** A longer body than the limit is never kept, and must not take the room of others. */
-const declaredBytes = ({ headers, server }: FastifyRequest): number =>
-  Math.min(Number(headers['content-length'] ?? 0), server.initialConfig.bodyLimit ?? Infinity)
-
-/** A chunked body declares no length, so it is counted as it arrives. */
-function metered(body: Readable, claim: Claim): Readable {
-  const meter = new Transform({
-    transform: (chunk: Buffer, _encoding, next) =>
-      next(claim.take('bodyBytes', chunk.length) ? null : TOO_MANY_BODIES, chunk),
-  })
-  // Unlike `pipeline`, this leaves the connection open for the refusal, and lets the rest of the body flow away.
-  meter.on('error', () => body.unpipe(meter).resume())
-  return body.on('error', (error) => meter.destroy(error)).pipe(meter)
 }

@@ -13,13 +13,15 @@ declare module 'fastify' {
 const DRAIN_NOTICE_MS = 1000
 const DRAIN_LIMIT_MS = 11_000
 
-export function serveHealth(app: FastifyInstance, pingDatabase: () => Promise<void>): void {
+export function serveHealth(app: FastifyInstance, checkDatabase: () => Promise<void>): void {
   let draining = false
+  // Anyone may ask for /readyz, so those who ask at once share one check, and one connection.
+  let checking: Promise<void> | undefined
 
   app.get('/healthz', { schema: { hide: true } }, () => ({ status: 'ok' }))
   app.get('/readyz', { schema: { hide: true } }, async () => {
     if (draining) throw new Problem(UNAVAILABLE, 'This replica is shutting down. Use another.')
-    await pingDatabase()
+    await (checking ??= checkDatabase().finally(() => (checking = undefined)))
     return { status: 'ok' }
   })
 

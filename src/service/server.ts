@@ -8,7 +8,6 @@ import { CONNECTION_OPTIONS, serveInTurn } from './connections.js'
 import { logOptions, pathOf, type LogOutput } from './log.js'
 import type { Settings } from './settings.js'
 
-const BODY_LIMIT_BYTES = 512 * 1024
 const REQUEST_ID = /^[\x20-\x7e]{1,128}$/
 
 /** A Fastify server with this service's limits, logs, request ids, CORS rules and error format. */
@@ -17,7 +16,8 @@ export async function createServer(settings: Settings, logOutput: LogOutput): Pr
     ...CONNECTION_OPTIONS,
     ...logOptions(settings.LOG_LEVEL, logOutput),
     genReqId: requestIdOf,
-    bodyLimit: BODY_LIMIT_BYTES,
+    // The routes that take a body have a limit of their own, so this is for those that do not exist.
+    bodyLimit: 1024,
     // A request that arrives while draining is served.
     return503OnClosing: false,
     frameworkErrors: handleError,

@@ -6,7 +6,7 @@ import { metric } from './observe.js'
 t.test('the series that alerts watch start at 0', async (t) => {
   const api = await serviceFor(t)
   const series = ['dropped_log_lines_total', 'open_requests', 'open_body_bytes', 'unsent_response_bytes']
-  for (const operation of ['createOrder', 'completeOrder', 'cancelOrder']) {
+  for (const operation of ['createOrder', 'completeOrder', 'cancelOrder', 'redactOrder']) {
     for (const outcome of ['created', 'replayed', 'mismatch', 'conflict']) {
       series.push(`outcomes_total{operation="${operation}",outcome="${outcome}"}`)
     }

@@ -1,0 +1,33 @@
+// About 5 ms of parsing and validation.
+const BYTES_PER_TURN = 128 * 1024
+
+interface Lane {
+  spent: number
+  waiting: { bytes: number; start: () => void }[]
+}
+
+/**
+ * Limits the bytes that each tenant may start work on in one turn of the event loop. A request needs several turns, so
+ * a tenant whose large bodies made each turn long would slow every other, however few requests it had open.
+ */
+export class Pacer {
+  readonly #lanes = new Map<string, Lane>()
+
+  /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
+  run(tenant: string, bytes: number, start: () => void): void {
+    const lane = this.#lanes.get(tenant) ?? this.#openLane(tenant)
+    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push({ bytes, start })
+    lane.spent += bytes
+    start()
+  }
+
+  #openLane(tenant: string): Lane {
+    const lane: Lane = { spent: 0, waiting: [] }
+    this.#lanes.set(tenant, lane)
+    setImmediate(() => {
+      this.#lanes.delete(tenant)
+      for (const { bytes, start } of lane.waiting) this.run(tenant, bytes, start)
+    })
+    return lane
+  }
+}
