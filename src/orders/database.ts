@@ -17,11 +17,11 @@ export interface Caller {
   deadline: number
 }
 
-/** A batch of several requests takes its turn as a tenant of its own. */
-export const callerOf = ({ items, deadline }: Batch<Caller>): Caller => ({
-  tenant: items.length === 1 ? (items[0] as Caller).tenant : '',
-  deadline,
-})
+/** A batch of several tenants' requests takes its turn as a tenant of its own. */
+export function callerOf({ items, deadline }: Batch<Caller>): Caller {
+  const { tenant } = items[0] as Caller
+  return { tenant: items.every((item) => item.tenant === tenant) ? tenant : '', deadline }
+}
 
 /** Shares a pool out: half for writes, one connection for `/readyz`, and the rest for reads. None starves another. */
 export class OrderDatabase {

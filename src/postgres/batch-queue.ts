@@ -153,6 +153,13 @@ export class BatchQueue<Item extends { deadline: number }, Result> {
       for (const entry of entries) entry.reject(error)
       return
     }
+    // Tenants are parted first, so that one tenant's failing items do not drag another's through every round.
+    const { tenantOf = () => '' } = this.#options
+    const tenants = new Set(entries.map(({ item }) => tenantOf(item)))
+    if (tenants.size > 1) {
+      for (const tenant of tenants) this.#sendOutOfTurn(entries.filter(({ item }) => tenantOf(item) === tenant))
+      return
+    }
     const size = Math.ceil(entries.length / this.#options.parts)
     for (let start = 0; start < entries.length; start += size) this.#sendOutOfTurn(entries.slice(start, start + size))
   }
