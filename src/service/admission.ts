@@ -69,6 +69,12 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics): void 
     done(null, body.on('error', (error) => meter.destroy(error)).pipe(meter))
   })
 
+  // An invalid body can be twenty times as large once it is parsed, and its request only waits to hear of a replay.
+  app.addHook('preHandler', (request, _reply, done) => {
+    if (request.validationError) request.body = undefined
+    done()
+  })
+
   app.addHook('onSend', ({ claim, socket }, reply, payload, done) => {
     if (!claim) return done()
     // Not as soon as the caller has gone, since the request's work goes on until this hook.
