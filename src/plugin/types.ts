@@ -32,7 +32,7 @@ export interface IdempotentOptions extends TransactionOptions {
   onMismatch?: ProtocolOptions['onMismatch']
   /** Finds the key elsewhere than in the `Idempotency-Key` header, such as in a webhook's event. */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- `config` cannot know the route's own types
-  key?: (request: FastifyRequest<{ Body: any; Params: any; Querystring: any }>) => string | undefined
+  key?: (request: FastifyRequest & { body: any; params: any; query: any }) => string | undefined
   /** With `false`, a request without a key runs in a transaction and stores no key. Default: `true`. */
   required?: boolean
   /** Statuses besides 2xx and 3xx that commit and replay, such as a declined payment's 402. */
