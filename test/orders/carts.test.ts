@@ -39,7 +39,7 @@ t.test('lines keep their order, equal ones included, and metadata keeps its text
 
 t.test('every way to write one request is a replay', async (t) => {
   const first = await api.create('one line', { lines: [WIDGET] })
-  t.has(first.body, WIDGET, 'an order of one line also shows it at the top')
+  t.hasStrict(first.body, WIDGET, 'an order of one line also shows it at the top')
   for (const body of [
     WIDGET,
     { ...WIDGET, lines: null, customer: null, metadata: null },
