@@ -31,12 +31,11 @@ BEGIN
   END IF;
 END $$;
 
--- Gives each key's saved result, or null, as a JSON array. It is text, since a host's pool may have its own parsers.
-CREATE OR REPLACE FUNCTION saved_idempotency_keys(keys jsonb) RETURNS text
+-- Gives each key's saved result, or null, as a JSON array.
+CREATE OR REPLACE FUNCTION saved_idempotency_keys(keys jsonb) RETURNS json
 LANGUAGE plpgsql
 -- A plan that was made while the table was small would otherwise scan it for ever.
 SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
   -- These fail if an index is missing, as it is during a restore, when a key that is not found may still be on its way.
@@ -62,6 +61,7 @@ BEGIN
   RETURN to_json(results);
 END $$;
 
+-- The procedures answer with JSON as text, since a host's pool may have parsers of its own.
 CREATE OR REPLACE PROCEDURE find_idempotency_keys(keys jsonb, lock_wait text, OUT saved text)
 LANGUAGE plpgsql
 AS $$
@@ -74,10 +74,7 @@ END $$;
 
 -- Locks each key until the transaction ends, without waiting, and then reads it. The lock only spares a second run of
 -- the function: the unique constraints are what forbid a second commit.
-CREATE OR REPLACE PROCEDURE claim_idempotency_keys(
-  keys jsonb, owner integer, slots integer,
-  OUT locked text, OUT saved text, OUT isolation text, OUT role text, OUT search_path text
-)
+CREATE OR REPLACE PROCEDURE claim_idempotency_keys(keys jsonb, owner integer, slots integer, OUT claim text)
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -90,17 +87,14 @@ BEGIN
     locks := array_append(locks, pg_try_advisory_xact_lock(hashtextextended(
       concat_ws(E'\n', sent ->> 'scope', sent ->> 'operation', sent ->> 'pathDigest', sent ->> 'key'), 0)));
   END LOOP;
-  locked := to_json(locks);
-  saved := saved_idempotency_keys(keys);
-  isolation := current_setting('transaction_isolation');
-  role := current_setting('role');
-  search_path := current_setting('search_path');
+  claim := json_build_object(
+    'locks', locks, 'saved', saved_idempotency_keys(keys), 'isolation', current_setting('transaction_isolation'),
+    'role', current_setting('role'), 'searchPath', current_setting('search_path'));
 END $$;
 
 -- The claim's read has locked the table, so its indexes are still there.
 CREATE OR REPLACE PROCEDURE save_idempotency_keys(results jsonb)
 LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
   done text := commit_durably();

@@ -36,12 +36,17 @@ export interface Claim {
 
 const UNSTORABLE = /[\0\p{Surrogate}]/u
 
-function parseSaved(text: string): (Saved | undefined)[] {
-  return (JSON.parse(text) as ((Saved & { bytes: string | null }) | null)[]).map((row) => {
-    if (!row) return undefined
-    const { input, status, headers, body, bytes } = row
-    return { input, status, headers, body: bytes === null ? body : Buffer.from(bytes, 'base64') }
-  })
+type SavedRow = (Saved & { bytes: string | null }) | null
+
+function fromRow(row: SavedRow): Saved | undefined {
+  if (row && row.bytes !== null) row.body = Buffer.from(row.bytes, 'base64')
+  return row ?? undefined
+}
+
+/** `SET search_path` takes its schemas one by one. Choosing them with `SELECT set_config` would need the planner. */
+function schemaList(searchPath: string): string {
+  const names = [...searchPath.matchAll(/"((?:[^"]|"")*)"|[^\s,]+/g)]
+  return names.map(([bare, quoted]) => literal(quoted?.replaceAll('""', '"') ?? bare.toLowerCase())).join() || "''"
 }
 
 export async function findKeys(pool: Pool, addresses: Address[]): Promise<(Saved | undefined)[]> {
@@ -51,7 +56,7 @@ export async function findKeys(pool: Pool, addresses: Address[]): Promise<(Saved
       connection.millisecondsLeft(),
     ]),
   )) as [{ saved: string }]
-  return parseSaved(saved)
+  return (JSON.parse(saved) as SavedRow[]).map(fromRow)
 }
 
 /** Opens a transaction, and in it locks and reads each key. */
@@ -61,16 +66,15 @@ export async function beginAndClaim(
   addresses: Address[],
   { isolation, lockWaitMs }: { isolation?: Isolation; lockWaitMs?: number },
 ): Promise<Claim> {
-  const [row] = (await run(
+  const [{ claim }] = (await run(
     connection,
     `BEGIN ${isolation ? `ISOLATION LEVEL ${isolation}` : ''}; ${serverTimeouts(connection)}
      ${lockWaitMs ? `SET LOCAL lock_timeout = ${lockWaitMs};` : ''}
-     CALL claim_idempotency_keys(${literal(JSON.stringify(addresses))}, ${slotOwner(pool)}, ${pool.options.max},
-       NULL, NULL, NULL, NULL, NULL)`,
-  )) as [{ locked: string; saved: string; isolation: Isolation; role: string; search_path: string }]
-  const locks = JSON.parse(row.locked) as boolean[]
-  const keys = parseSaved(row.saved).map((saved, index) => ({ saved, isHeldElsewhere: !locks[index] }))
-  return { keys, isolation: row.isolation, role: row.role, searchPath: row.search_path }
+     CALL claim_idempotency_keys(${literal(JSON.stringify(addresses))}, ${slotOwner(pool)}, ${pool.options.max}, NULL)`,
+  )) as [{ claim: string }]
+  const parsed = JSON.parse(claim) as Claim & { locks: boolean[]; saved: SavedRow[] }
+  parsed.keys = parsed.saved.map((row, index) => ({ saved: fromRow(row), isHeldElsewhere: !parsed.locks[index] }))
+  return parsed
 }
 
 export async function saveAndCommit(
@@ -78,22 +82,20 @@ export async function saveAndCommit(
   { role, searchPath }: Claim,
   results: { address: Address; saved: Saved }[],
 ): Promise<void> {
-  const rows = results.map(({ address, saved: { input, status, headers, body } }) => ({
-    ...address,
-    input,
-    status,
-    headers: JSON.stringify(headers),
-    ...(typeof body === 'string' && !UNSTORABLE.test(body)
-      ? { body }
-      : { body: '', bytes: Buffer.from(body).toString('base64') }),
-  }))
+  const rows = results.map(({ address, saved: { input, status, headers, body } }) => {
+    const bytes = typeof body === 'string' && !UNSTORABLE.test(body) ? undefined : Buffer.from(body).toString('base64')
+    return Object.assign(
+      { input, status, headers: JSON.stringify(headers), body: bytes === undefined ? body : '', bytes },
+      address,
+    )
+  })
   try {
     // The function may have changed its role or search path. Its deferred triggers run under those, and then both go
     // back, for the whole session, so that this key and later ones are saved in the table that they are looked up in.
     // In a transaction that has failed the first statement fails too, so the COMMIT is never silently a ROLLBACK.
     await connection.query(
       `SET CONSTRAINTS ALL IMMEDIATE; SET ROLE ${literal(role)};
-       SELECT pg_catalog.set_config('search_path', ${literal(searchPath)}, false);
+       SET search_path = ${schemaList(searchPath)};
        CALL save_idempotency_keys(${literal(JSON.stringify(rows))}); COMMIT`,
     )
   } catch (cause) {

@@ -52,6 +52,16 @@ t.test('a key is saved where it is looked up, whatever role or search path the f
   )
 })
 
+t.test("the connection's own search path survives a commit, however it is spelt", POSTGRES, async (t) => {
+  const pool = await transactionalPool(t, { max: 1 })
+  await pool.query(`CREATE SCHEMA "a, ""B"";"; CREATE SCHEMA "c;'d"`)
+  await pool.query("SELECT set_config('search_path', $1, false)", [`"a, ""B"";" ,C;'d,$user,PUBLIC`])
+  await once(pool, KEY, addNote)
+  t.strictSame((await pool.query('SELECT to_json(current_schemas(false)) AS path')).rows, [
+    { path: ['a, "B";', "c;'d", 'public'] },
+  ])
+})
+
 t.test('prune forgets only the older keys, in steps that fit a short statement_timeout', POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   await once(pool, KEY, addNote)
