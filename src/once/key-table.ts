@@ -44,12 +44,10 @@ function keyTable(pool: Pool): KeyTable {
     // Each call keeps its own deadline, in lookUp.
     timeoutMs: 0,
   })
-  const lookUp = async (call: Call): Promise<Saved | undefined> =>
-    call.address && byDeadline(lookups.add(call), call.deadline)
+  const lookUp = (call: Call): Promise<Saved | undefined> =>
+    call.address ? byDeadline(lookups.add(call), call.deadline) : Promise.resolve(undefined)
 
-  return asKeyTable(pool, async (call) => {
-    const earlier = await lookUp(call)
-    if (earlier) return { result: earlier, replayed: true }
+  const write = callsOnce(async (call) => {
     // A shared lookup wakes many calls at once, and each now takes a tick of its own. An ORM that merges the reads of
     // one tick, as Prisma does, would otherwise run one call's read in another's transaction.
     await nextTurn()
@@ -69,6 +67,9 @@ function keyTable(pool: Pool): KeyTable {
       throw error
     }
   })
+
+  return (call) =>
+    outsideTransaction(pool, () => lookUp(call).then((result) => (result ? { result, replayed: true } : write(call))))
 }
 
 /**
@@ -112,19 +113,19 @@ export async function transact(
 }
 
 /** Puts `oncePerKey` over a way to run calls, and makes sure that no function outlives its call with a live `tx`. */
-export function asKeyTable(pool: Pool, findOrWrite: Store<Call, Saved>['findOrWrite']): KeyTable {
+export function callsOnce(findOrWrite: Store<Call, Saved>['findOrWrite']): KeyTable {
   const once = oncePerKey<Call, Saved>({ keyConstraints: KEY_CONSTRAINTS, findOrWrite })
   return (call) =>
-    outsideTransaction(pool, async () => {
-      try {
-        const committed = await once(call)
+    once(call).then(
+      (committed) => {
         if (committed.replayed) call.transaction?.giveUp(new Error('Another request has committed this key.'))
         return committed
-      } catch (error) {
+      },
+      (error: unknown) => {
         call.transaction?.giveUp(error)
         throw error
-      }
-    })
+      },
+    )
 }
 
-const addressesOf = (calls: Call[]): Address[] => calls.flatMap(({ address }) => address ?? [])
+const addressesOf = (calls: Call[]): Address[] => calls.map(({ address }) => address).filter((address) => !!address)

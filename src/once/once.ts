@@ -32,8 +32,8 @@ export interface Store<Write extends KeyedWrite, Result> {
    * Finds the key's result, or else commits the write together with its key. If it throws, this write stored nothing,
    * except that after `DatabaseUnavailable` the commit's answer may just have been lost.
    *
-   * A write that has already waited or failed must run `alone`, outside any
-   * batch, so that it passes neither its trouble nor its short deadline on to others.
+   * A write that has already waited or failed must run `alone`, outside any batch, so that it passes neither its
+   * trouble nor its short deadline on to others.
    */
   findOrWrite: (write: Write, alone: boolean) => Promise<Committed<Result>>
 }

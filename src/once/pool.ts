@@ -48,11 +48,9 @@ export function insideTransaction<Value>(
 }
 
 /** For our own use of the pool, which needs real connections. */
-export async function outsideTransaction<Value>(pool: Pool, work: () => Promise<Value>): Promise<Value> {
+export function outsideTransaction<Value>(pool: Pool, work: () => Promise<Value>): Promise<Value> {
   const outer = contexts.get(pool)?.getStore()
-  if (outer?.state === 'running') {
-    throw misuse('a protected handler or once() cannot run inside another on one pool: the outer one covers its writes')
-  }
-  if (outer) await outer.requireCommitted()
-  return insideTransaction(pool, undefined, work)
+  if (!outer) return work()
+  if (outer.state !== 'running') return outer.requireCommitted().then(() => insideTransaction(pool, undefined, work))
+  throw misuse('a protected handler or once() cannot run inside another on one pool: the outer one covers its writes')
 }

@@ -6,8 +6,9 @@ import { withConnection, type Connection } from '../postgres/connection.js'
 import { run } from '../postgres/statements.js'
 import { KeyHeld } from './errors.js'
 import type { Saved } from './key-table-sql.js'
-import { asKeyTable, transact, type Call, type KeyTable } from './key-table.js'
+import { callsOnce, transact, type Call, type KeyTable } from './key-table.js'
 import type { Committed } from './once.js'
+import { outsideTransaction } from './pool.js'
 import { LentTransaction } from './transaction.js'
 
 /** Each claim holds one of the server's shared lock slots, of which it has 64 for a connection. */
@@ -60,14 +61,16 @@ export function batchedKeyTable(pool: Pool, timeoutMs: number): KeyTable {
     timeoutMs,
   })
 
-  return asKeyTable(pool, async (call, alone) => {
-    if (!call.transaction) {
-      // A batch runs in the async context of whichever call sent it, which the other functions must not see.
-      const [context, run] = [new AsyncResource('idempotent-call'), call.run]
-      call.run = (transaction) => context.runInAsyncScope(run, null, transaction)
-    }
+  const write = callsOnce(async (call, alone) => {
     const committed = await queue.add(call, alone || mustRunAlone)
     if (!committed) throw new KeyHeld()
     return committed
   })
+
+  return (call) => {
+    // A batch runs in the async context of whichever call sent it, which the other functions must not see.
+    const [context, run] = [new AsyncResource('idempotent-call'), call.run]
+    call.run = (transaction) => context.runInAsyncScope(run, null, transaction)
+    return outsideTransaction(pool, () => write(call))
+  }
 }

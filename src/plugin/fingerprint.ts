@@ -6,6 +6,21 @@ import { MALFORMED_REQUEST, Problem } from './problem.js'
 
 type Params = Record<string, unknown>
 
+export const FINGERPRINT = Symbol('fingerprint')
+export type Fingerprinted = FastifyRequest & { [FINGERPRINT]?: Fingerprint }
+
+/** Fastify has no hook between its parser and the app's own preValidation hooks, which may edit the body. */
+const WATCHED_BODY = {
+  configurable: true,
+  enumerable: true,
+  get(this: Fingerprinted): unknown {
+    return this[FINGERPRINT]?.body
+  },
+  set(this: Fingerprinted, body: unknown): void {
+    this[FINGERPRINT]?.setBody(body)
+  },
+}
+
 function attempt(work: () => string): string | Error {
   try {
     return work()
@@ -17,6 +32,9 @@ function attempt(work: () => string): string | Error {
 }
 
 export class Fingerprint {
+  /** What `request.body` now is. */
+  body: unknown
+  #isParsed = false
   readonly #request: FastifyRequest
   readonly #takesBody: boolean
   readonly #sentParams: [name: string, value: unknown][]
@@ -26,6 +44,7 @@ export class Fingerprint {
   /** Call it before the body is parsed. `url` is the route's pattern. */
   constructor(request: FastifyRequest, url: string, takesBody: boolean) {
     this.#request = request
+    this.body = request.body
     this.#takesBody = takesBody
     // What a hook has added may differ on a retry, which would then count as another key and commit again.
     this.#sentParams = Object.entries(request.params as Params).filter(([name]) =>
@@ -33,21 +52,18 @@ export class Fingerprint {
     )
     this.#query = attempt(() => canonical(request.query))
 
-    // Fastify has no hook between its parser and the app's own preValidation hooks, which may edit the body.
-    const field = { configurable: true, enumerable: true }
-    Object.defineProperty(request, 'body', {
-      ...field,
-      get: () => undefined,
-      set: (value: unknown) => {
-        Object.defineProperty(request, 'body', { ...field, writable: true, value })
-        this.takeBody()
-      },
-    })
+    Object.defineProperty(request, 'body', WATCHED_BODY)
+  }
+
+  setBody(body: unknown): void {
+    this.body = body
+    if (!this.#isParsed) this.takeBody()
+    this.#isParsed = true
   }
 
   /** Call it again just before validation, for a body that a hook has read, as `@fastify/multipart` does. */
   takeBody(): void {
-    const { body } = this.#request
+    const { body } = this
     if (body !== undefined) this.#body ??= attempt(() => canonical(body))
   }
 

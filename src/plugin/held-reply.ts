@@ -25,22 +25,19 @@ export class HeldReply {
   readonly #reply: FastifyReply
   readonly #send: FastifyReply['send']
   readonly #statusBefore: number
-  readonly headersBefore: Headers
+  headersBefore: Partial<Headers> = {}
+  hasRun = false
 
   #run: { resolve: (payload: unknown) => void; reject: (error: unknown) => void } | undefined
-  #hasRun = false
   #handlerHasSent = false
   #held: { hook: 'onSend' | 'onError'; done: Done } | undefined
-  #replacement: { status: number; headers: Headers; body: unknown; isGone: boolean } | undefined
+  #replacement: { status: number; bodyHeaders: unknown[]; body: unknown; isGone: boolean } | undefined
 
   constructor(reply: FastifyReply) {
     this.#reply = reply
     // eslint-disable-next-line @typescript-eslint/unbound-method -- it is put back on the same reply
     this.#send = reply.send
     this.#statusBefore = reply.statusCode
-    this.headersBefore = reply.getHeaders()
-    const cookies = this.headersBefore['set-cookie']
-    if (Array.isArray(cookies)) this.headersBefore['set-cookie'] = [...cookies]
   }
 
   /** Runs a handler as Fastify would, and resolves to its serialized payload. Its hooks run inside `around` too. */
@@ -49,9 +46,9 @@ export class HeldReply {
     return new Promise((resolve, reject) => {
       // Such a handler may still be running, and would share the reply with its own second run.
       if (this.#handlerHasSent || reply.sent) throw new Conflict()
-      if (this.#hasRun) this.#reset()
-      else this.#guardRawReply()
-      this.#hasRun = true
+      if (this.hasRun) this.#reset()
+      else this.#prepare()
+      this.hasRun = true
       this.#held = undefined
       const run = (this.#run = { resolve, reject })
 
@@ -78,6 +75,13 @@ export class HeldReply {
           this.#handlerHasSent ? reply.log.error({ err: error }, 'The handler threw after it had sent') : reject(error),
         )
     })
+  }
+
+  #prepare(): void {
+    this.headersBefore = this.#reply.getHeaders()
+    const cookies = this.headersBefore['set-cookie']
+    if (Array.isArray(cookies)) this.headersBefore['set-cookie'] = [...cookies]
+    this.#guardRawReply()
   }
 
   /** Bytes that went straight to the socket would acknowledge a write that has not committed. */
@@ -111,7 +115,7 @@ export class HeldReply {
       // Whichever response gets here first, an abandoned handler's included, carries the replacement. Any other stops here.
       replacement.isGone = true
       this.#reply.code(replacement.status)
-      for (const name of BODY_HEADERS) this.#setHeader(name, replacement.headers[name])
+      BODY_HEADERS.forEach((name, index) => this.#setHeader(name, replacement.bodyHeaders[index]))
       done(null, replacement.body ?? null)
     }
   }
@@ -133,7 +137,12 @@ export class HeldReply {
   replace(body: unknown): void {
     const reply = this.#reply
     const held = this.#end()
-    this.#replacement = { status: reply.statusCode, headers: reply.getHeaders(), body, isGone: false }
+    this.#replacement = {
+      status: reply.statusCode,
+      bodyHeaders: BODY_HEADERS.map((name) => reply.getHeader(name)),
+      body,
+      isGone: false,
+    }
     if (held?.hook === 'onError') held.done(null)
     else reply.send(body)
   }
@@ -153,24 +162,25 @@ export class HeldReply {
 
   /** Discards the handler's answer. One that has just been refused a query gets a moment to make that answer first. */
   async discard(): Promise<void> {
-    if (this.#hasRun) await nextTurn()
+    if (this.hasRun) await nextTurn()
     this.#reset()
   }
 
   /** Undoes what the handler has set on the reply. */
   #reset(): void {
-    if (!this.#hasRun) return
+    if (!this.hasRun) return
     for (const name of Object.keys(this.#reply.getHeaders())) this.#reply.removeHeader(name)
     this.#reply.code(this.#statusBefore).headers(this.headersBefore)
   }
 
   #end(): { hook: string; done: Done } | undefined {
-    if (this.#hasRun) this.#reply.send = this.#send
+    if (this.hasRun) this.#reply.send = this.#send
     this.#run = undefined
     return this.#held
   }
 
   #setHeader(name: string, value: unknown): void {
+    if (value === this.#reply.getHeader(name)) return
     if (value === undefined) this.#reply.removeHeader(name)
     else this.#reply.header(name, value)
   }

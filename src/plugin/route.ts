@@ -8,7 +8,7 @@ import { requireName } from '../once/options.js'
 import { batchedKeyTable } from '../once/shared-transactions.js'
 import type { LentTransaction } from '../once/transaction.js'
 import { deadlineIn } from '../postgres/connection.js'
-import { Fingerprint, rememberInput } from './fingerprint.js'
+import { FINGERPRINT, Fingerprint, rememberInput, type Fingerprinted } from './fingerprint.js'
 import { HeldReply } from './held-reply.js'
 import { keyOf } from './key.js'
 import { answerProblem, asProblem } from './problem.js'
@@ -17,9 +17,8 @@ import type { RouteSettings } from './route-settings.js'
 import { bodyToSave, headersToSave, restore, unpack } from './saved-response.js'
 import type { IdempotencyOptions, RequestIdempotency } from './types.js'
 
-export const FINGERPRINT = Symbol('fingerprint')
 export const HELD_REPLY = Symbol('held reply')
-type ProtectedRequest = FastifyRequest & { [FINGERPRINT]?: Fingerprint; [HELD_REPLY]?: HeldReply }
+type ProtectedRequest = Fingerprinted & { [HELD_REPLY]?: HeldReply }
 
 /** The handler answered with a status that does not commit. One object serves all, since it needs no stack. */
 const DECLINED = new Error('The handler answered with a status that rolls back.')
@@ -81,7 +80,7 @@ export function protect(
 
     try {
       const { result, replayed } = await keyTable({ identity, address, deadline: deadlineIn(timeout), isolation, run })
-      if (replayed) await held.discard()
+      if (replayed && held.hasRun) await held.discard()
       const location = result.headers.location as string | undefined
       if (address)
         markAnswer(reply, protocol, { status: result.status, location, replayed, mismatch: result.input !== input })
@@ -105,7 +104,8 @@ export function protect(
       if (problem) held.replace(answerProblem(reply, problem, error))
       else held.fail(error)
     }
-    return reply
+    // Fastify would otherwise send again while an async hook is still at work.
+    return reply.sent ? undefined : reply
   }
 
   // Ours come first, so that they see the input as it was sent, and the response before it is compressed.

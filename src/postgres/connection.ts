@@ -15,7 +15,16 @@ export const timeLeft = (deadline: number): number => deadline - performance.now
 export function byDeadline<Result>(work: Promise<Result>, deadline: number): Promise<Result> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(deadlinePassed()), timeLeft(deadline))
-    void work.then(resolve, reject).then(() => clearTimeout(timer))
+    work.then(
+      (result) => {
+        clearTimeout(timer)
+        resolve(result)
+      },
+      (error: Error) => {
+        clearTimeout(timer)
+        reject(error)
+      },
+    )
   })
 }
 
