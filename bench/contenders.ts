@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { createClient } from 'idempotent-orders/client'
 import { startCluster } from '../test/support/cluster.js'
 import { freePort, isListening, launch, run, scratchFolder } from '../test/support/programs.js'
@@ -6,13 +7,13 @@ import { count, createDatabase, sql } from '../test/support/sql.js'
 
 export interface Contender {
   url: string
-  pid: number
   databaseUrl: string
   /** Forgets every write and key. */
   reset: () => Promise<unknown>
   /** Counts the rows of an SQL `FROM` clause. */
   count: (from: string) => Promise<number>
   peakMemoryMiB: () => number
+  cpuMicroseconds: () => number
 }
 
 // Durability is left as it comes. Only the memory and the checkpoint spacing are a server's.
@@ -41,6 +42,12 @@ export async function migratedDatabase(serverUrl?: string): Promise<string> {
   return url
 }
 
+/** The user and system time of a process so far. Linux counts them in hundredths of a second. */
+function cpuMicroseconds(pid: number): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? []
+  return (Number(fields[11]) + Number(fields[12])) * 10_000
+}
+
 function contender(server: Awaited<ReturnType<typeof startServer>>, databaseUrl: string, tables: string): Contender {
   afterSuite(() => server.stop('SIGKILL'))
   return {
@@ -48,6 +55,7 @@ function contender(server: Awaited<ReturnType<typeof startServer>>, databaseUrl:
     databaseUrl,
     reset: () => sql(databaseUrl, `TRUNCATE ${tables} RESTART IDENTITY CASCADE`),
     count: (from) => count(databaseUrl, from),
+    cpuMicroseconds: () => cpuMicroseconds(server.pid),
   }
 }
 

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { times } from '../../test/support/http.js'
 import { openSession } from '../../test/support/sql.js'
@@ -12,12 +11,6 @@ const CONNECTIONS = 256
 
 const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0)
 
-/** The user and system time of a process so far. Linux counts them in hundredths of a second. */
-function cpuMicroseconds(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? []
-  return (Number(fields[11]) + Number(fields[12])) * 10_000
-}
-
 async function replicated(count: number, script: string): Promise<Measure> {
   const databaseUrl = await migratedDatabase()
   const replicas = (await times(count, () => service(databaseUrl))) as [Contender, ...Contender[]]
@@ -27,7 +20,7 @@ async function replicated(count: number, script: string): Promise<Measure> {
     const text = "SELECT pid, state FROM pg_stat_activity WHERE datname = $1 AND backend_type = 'client backend'"
     return (await observer.query(text, [new URL(databaseUrl).pathname.slice(1)])).rows
   }
-  const replicaTime = (): number => sum(replicas.map(({ pid }) => cpuMicroseconds(pid)))
+  const replicaTime = (): number => sum(replicas.map((replica) => replica.cpuMicroseconds()))
   // Each needs as long as a lone replica gets to compile its hot code.
   for (const { url } of replicas) await wrk(url, script, 201, 64, 1)
 

@@ -2,6 +2,7 @@ import { connect } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { bearer, startGateway } from '../../test/support/gateway.js'
 import { post, send } from '../../test/support/http.js'
+import { until } from '../../test/support/programs.js'
 import { asTenant } from '../../test/support/service.js'
 import { cartOf } from '../carts.js'
 import { duration, meanwhile, percentile } from '../compare.js'
@@ -103,6 +104,14 @@ async function during(load: Flood, way: Way, ours: Contender): Promise<string[]>
   ]
 }
 
+/** Waits until the service has all but stopped working, so that what one flood left open is not the next one's. */
+const drain = (ours: Contender): Promise<unknown> =>
+  until(async () => {
+    const before = ours.cpuMicroseconds()
+    await sleep(300)
+    return ours.cpuMicroseconds() - before <= 10_000
+  }, 'the flood to drain')
+
 export async function measure(report: Report): Promise<void> {
   const ours = await service(await migratedDatabase())
   await seed(ours.databaseUrl, SEEDED, { tenants: 1 })
@@ -110,6 +119,9 @@ export async function measure(report: Report): Promise<void> {
   await sendEach(ours.url, creates({ headers: () => asTenant(LOUD), order: () => long }, 1000))
   const gateway = await startGateway([ours.url], [LOUD, QUIET])
   afterSuite(() => gateway.stop())
+
+  // A warm-up, which is not counted.
+  await flood(ours.url, scriptOf(creates()), 64, 1)
 
   const ways = {
     direct: { url: ours.url, headersOf: asTenant },
@@ -119,8 +131,7 @@ export async function measure(report: Report): Promise<void> {
     const rows: string[][] = []
     for (const [kind, load] of Object.entries(FLOODS)) {
       rows.push([kind, ...(await during(load, way, ours))])
-      // What the flood left open drains before the next begins.
-      await sleep(500)
+      await drain(ours)
     }
     const quiet = ["Quiet tenant's p99, ms", 'Its errors', '`/readyz` failures']
     report.grid([`The flood, ${name}`, ...quiet, 'Flood served a second', 'Refused a second'], rows)
