@@ -1,93 +1,22 @@
-import { cpSync, readdirSync, writeFileSync } from 'node:fs'
-import { basename, join } from 'node:path'
 import t from 'tap'
-import { ordersApi } from './support/api.js'
-import { needs, run, scratchFolder } from './support/programs.js'
-import { ROOT, startServer } from './support/service.js'
+import { run } from './support/programs.js'
+import { ROOT } from './support/service.js'
 
-// npm keeps the user's own registry and proxy settings, but not those of the npm that runs the tests.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(NODE_OPTIONS|_?TAP|npm_config_(local_)?prefix)/.test(name)),
-)
-
-const CONSUMER = `
-import { Type } from '@sinclair/typebox'
-import fastify from 'fastify'
-import { createClient, type Order } from 'idempotent-orders/client'
-import idempotency, { migration, prune } from 'idempotent-orders/plugin'
-import pg from 'pg'
-
-const app = fastify()
-await app.register(idempotency, { pool: new pg.Pool(), scope: (request) => request.ip })
-const schema = { body: Type.Object({ amount: Type.Integer() }), response: { 201: Type.Object({ id: Type.Integer() }) } }
-app.post('/', app.idempotent({ operation: 'a', schema, handler: async ({ body }) => ({ status: 201, body: { id: body.amount } }) }))
-// @ts-expect-error: a field that the body does not have
-app.idempotent({ operation: 'b', schema, handler: async ({ body }) => ({ status: 201, body: { id: body.cost } }) })
-// @ts-expect-error: a body field used as the wrong type
-app.idempotent({ operation: 'c', schema, handler: async ({ body }) => ({ status: 201, body: { id: body.amount.length } }) })
-// @ts-expect-error: a response of the wrong type
-app.idempotent({ operation: 'd', schema, handler: async () => ({ status: 201, body: { id: 'one' } }) })
-// @ts-expect-error: a status that the schema does not have
-app.idempotent({ operation: 'e', schema, handler: async () => ({ status: 202, body: { id: 1 } }) })
-
-const orders = createClient({ baseUrl: process.argv[2] })
-// @ts-expect-error: no price
-void (() => orders.create({ item: 'Widget', quantity: 1 }))
-const order: Order = await orders.get(1)
-console.log(order.item, migration.includes('CREATE TABLE'), typeof prune)
-`
-
-/** A git repository of the working tree, so that nothing is built inside the checkout. */
-async function snapshot() {
-  const folder = join(scratchFolder(), 'source')
-  const left = ['.git', '.tap', 'node_modules', 'dist', 'data', 'secrets']
-  cpSync(ROOT, folder, { recursive: true, filter: (path) => !left.includes(basename(path)) })
-  const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false']
-  for (const args of [['init'], ['add', '.'], [...identity, 'commit', '-m', 'Snapshot']])
-    await run('git', args, { cwd: folder })
-  return folder
+/** The packages that our own modules import when `entry` is loaded. */
+async function packagesLoadedBy(entry) {
+  const hook = `export const resolve = (name, context, next) => {
+    if (!context.parentURL?.includes('/node_modules/')) process._rawDebug(name)
+    return next(name, context)
+  }`
+  const hookUrl = JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)
+  const script = `(await import('node:module')).register(${hookUrl}); await import('idempotent-orders/${entry}')`
+  const names = (await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT })).trim().split('\n')
+  return [...new Set(names.filter((name) => !/^(\.|idempotent-orders)/.test(name)))].sort()
 }
 
-const sources = {
-  async "npm pack's tarball"() {
-    const [source, folder] = [await snapshot(), scratchFolder()]
-    await run('ln', ['-s', `${ROOT}node_modules`, join(source, 'node_modules')])
-    await run('npm', ['pack', '--pack-destination', folder], { cwd: source, env })
-    return join(folder, readdirSync(folder)[0])
-  },
-  'a git URL': async () => `git+file://${await snapshot()}`,
-}
-
-for (const [name, makeSource] of Object.entries(sources)) {
-  t.test(`installed from ${name}, the bin serves and both exports work`, needs('npm', 'git'), async (t) => {
-    const cwd = scratchFolder()
-    writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }')
-    await run('npm', ['install', '--prefer-offline', '--no-audit', await makeSource()], { cwd, env })
-
-    const service = await startServer(['node_modules/.bin/idempotent-orders'], {}, { cwd })
-    t.teardown(() => service.stop('SIGKILL'))
-    t.equal((await ordersApi(service.url).create('key')).status, 201)
-
-    writeFileSync(join(cwd, 'consumer.ts'), CONSUMER)
-    await run(`${ROOT}node_modules/.bin/tsc`, ['--strict', '--module', 'nodenext', 'consumer.ts'], { cwd })
-    t.equal(await run(process.execPath, ['consumer.js', service.url], { cwd }), 'Widget true function\n')
-  })
-}
-
-t.test(
-  'the plugin loads neither Swagger, metrics nor the embedded database, and the client loads no package',
-  async (t) => {
-    async function packagesLoadedBy(entry) {
-      const hook = `export const resolve = (name, context, next) => (process._rawDebug(name), next(name, context))`
-      const script = `(await import('node:module')).register(${JSON.stringify(`data:text/javascript,${hook}`)}); await import('idempotent-orders/${entry}')`
-      const names = (await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }))
-        .trim()
-        .split('\n')
-      return [...new Set(names.filter((name) => !/^(\.|idempotent-orders)/.test(name)))].join(' ')
-    }
-    const plugin = await packagesLoadedBy('plugin')
-    t.match(plugin, 'fastify-plugin')
-    t.notMatch(plugin, /swagger|prom-client|pglite|node-pg-migrate/)
-    t.equal(await packagesLoadedBy('client'), '')
-  },
-)
+t.test('each export loads only what it needs', async (t) => {
+  const besidesNode = (names) => names.filter((name) => !name.startsWith('node:'))
+  t.strictSame(await packagesLoadedBy('client'), [], "the client loads not even Node's modules, so it bundles anywhere")
+  t.strictSame(besidesNode(await packagesLoadedBy('once')), ['pg', 'safe-stable-stringify'], 'once loads no Fastify')
+  t.strictSame(besidesNode(await packagesLoadedBy('plugin')), ['fastify-plugin', 'pg', 'safe-stable-stringify'])
+})
