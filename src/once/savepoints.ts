@@ -122,6 +122,10 @@ export class Savepoints {
     connection: Connection,
   ): Promise<QueryResult> {
     const index = this.#stack.findLastIndex((savepoint) => savepoint.name === name)
+    // ORMs number their savepoints in each transaction, so two that overlap use the same names.
+    if (kind !== 'savepoint' && index >= 0 && this.#stack[index]?.owner !== client) {
+      throw this.#fail(`Two inner transactions overlap, and both have the savepoint ${name}, so nothing committed.`)
+    }
     if (kind === 'rollbackTo' && index >= 0) this.#rollBackTo(index, client)
     const result = await connection.query(sql)
     if (kind === 'savepoint') this.#stack.push({ name, owner: client, workers: new Set() })

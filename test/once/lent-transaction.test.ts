@@ -1,0 +1,22 @@
+// Ways in which a query could end up outside the transaction that it belongs to.
+import t from 'tap'
+import { once } from '../../src/once/index.js'
+import { POSTGRES } from '../support/database.js'
+import { addNote, gate, notesIn, transactionalPool } from '../support/host.js'
+
+const KEY = { scope: 'ann', operation: 'note', key: 'key', timeout: 3000 }
+
+t.test("a client cannot roll back to another's savepoint of the same name", POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const overlapping = once(pool, KEY, async () => {
+    const [first, second] = [await pool.connect(), await pool.connect()]
+    await first.query('BEGIN; SAVEPOINT sp1')
+    await addNote(first, 'undone')
+    await second.query('BEGIN; SAVEPOINT sp1')
+    await first.query('ROLLBACK TO sp1')
+    await second.query('COMMIT')
+    await first.query('COMMIT')
+  })
+  await t.rejects(overlapping, /overlap/)
+  t.strictSame(await notesIn(pool), [])
+})
