@@ -47,6 +47,8 @@ export class LentClient extends EventEmitter {
   }
 
   release(error?: Error | boolean): void {
+    // Nothing can end its inner transaction now, and others may be waiting for their turn behind that.
+    if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.requireEnded(this))
     void this.#afterCommit?.then((client) => client.release(error), ignore)
   }
 

@@ -50,8 +50,11 @@ export class Savepoints {
     )
   }
 
-  requireAllEnded(): void {
-    if (this.#stack.some(({ end }) => end)) this.#fail('An inner transaction was left open, so nothing committed.')
+  /** Fails the transaction if an inner one is open: any, or else the given client's. */
+  requireEnded(client?: LentClient): void {
+    if (this.#stack.some(({ end, owner }) => end && owner === (client ?? owner))) {
+      this.#fail('An inner transaction was left open, so nothing committed.')
+    }
   }
 
   async #begin(client: LentClient, { kind, isolation, isReadOnly }: Statement): Promise<QueryResult> {

@@ -80,7 +80,7 @@ export class LentTransaction<Result = any> {
     const result = await Promise.race([this.#start(), connection.lost])
     // Queries that the function did not await are part of its work too.
     for (const client of this.#clients) await client.idle
-    this.savepoints.requireAllEnded()
+    this.savepoints.requireEnded()
     if (this.#failure) throw this.#failure.error
     return result
   }

@@ -20,3 +20,15 @@ t.test("a client cannot roll back to another's savepoint of the same name", POST
   await t.rejects(overlapping, /overlap/)
   t.strictSame(await notesIn(pool), [])
 })
+
+t.test('a client that is released inside its transaction fails the call at once', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const beginAndLeave = async () => {
+    const client = await pool.connect()
+    await client.query('BEGIN').finally(() => client.release())
+  }
+  await t.rejects(
+    once(pool, KEY, () => Promise.all([beginAndLeave(), beginAndLeave()])),
+    /left open/,
+  )
+})
