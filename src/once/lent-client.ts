@@ -94,8 +94,10 @@ export class LentClient extends EventEmitter {
   /** A background task may hold a pooled client past the commit. From then on it gets a real one. */
   async #late(): Promise<PoolClient> {
     if (this.#transaction.state === 'given up') throw this.#transaction.refusal()
-    if (!this.#pool) throw new Error('tx was used after its function returned. Await every query.')
-    return (this.#afterCommit ??= this.#pool.connect())
+    const pool = this.#pool
+    if (!pool) throw new Error('tx was used after its function returned. Await every query.')
+    // The caller may be in any context. In this transaction's, the pool waits for the commit.
+    return (this.#afterCommit ??= this.#transaction.enter(() => pool.connect()))
   }
 }
 

@@ -32,3 +32,16 @@ t.test('a client that is released inside its transaction fails the call at once'
     /left open/,
   )
 })
+
+t.test('a kept client waits for the commit, in whatever context it is used', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const returned = gate()
+  const late = returned.then((client) => addNote(client, 'late').finally(() => client.release()))
+  const failing = once(pool, KEY, async (tx) => {
+    const client = await pool.connect()
+    tx.query('SELECT pg_sleep(0.1); SELECT 1 / 0').catch(() => {})
+    setImmediate(returned.open, client)
+  })
+  await Promise.all([t.rejects(failing, /SQL error/), t.rejects(late, /given up/)])
+  t.strictSame(await notesIn(pool), [])
+})
