@@ -17,6 +17,7 @@ export class LentClient extends EventEmitter {
   readonly #transaction: LentTransaction
   readonly #pool: Pool | undefined
   #afterCommit: Promise<PoolClient> | undefined
+  readonly #forwardError = (error: Error): boolean => this.emit('error', error)
 
   /** A client that a `TransactionalPool` gave out has that `pool`. The function's own `tx` has none. */
   constructor(transaction: LentTransaction, pool: Pool | undefined) {
@@ -49,7 +50,7 @@ export class LentClient extends EventEmitter {
   release(error?: Error | boolean): void {
     // Nothing can end its inner transaction now, and others may be waiting for their turn behind that.
     if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.requireEnded(this))
-    void this.#afterCommit?.then((client) => client.release(error), ignore)
+    void this.#afterCommit?.then((client) => client.off('error', this.#forwardError).release(error), ignore)
   }
 
   connect(): Promise<this> {
@@ -97,7 +98,9 @@ export class LentClient extends EventEmitter {
     const pool = this.#pool
     if (!pool) throw new Error('tx was used after its function returned. Await every query.')
     // The caller may be in any context. In this transaction's, the pool waits for the commit.
-    return (this.#afterCommit ??= this.#transaction.enter(() => pool.connect()))
+    return (this.#afterCommit ??= this.#transaction
+      .enter(() => pool.connect())
+      .then((client) => client.on('error', this.#forwardError)))
   }
 }
 

@@ -1,4 +1,5 @@
 // Ways in which a query could end up outside the transaction that it belongs to.
+import { EventEmitter } from 'node:events'
 import t from 'tap'
 import { once } from '../../src/once/index.js'
 import { POSTGRES } from '../support/database.js'
@@ -44,4 +45,16 @@ t.test('a kept client waits for the commit, in whatever context it is used', POS
   })
   await Promise.all([t.rejects(failing, /SQL error/), t.rejects(late, /given up/)])
   t.strictSame(await notesIn(pool), [])
+})
+
+t.test('a kept client tells its listener of a connection that is lost after the commit', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  let client
+  await once(pool, KEY, async () => void (client = await pool.connect()))
+  const { rows } = await client.query('SELECT pg_backend_pid() AS pid')
+  client.on('error', () => {})
+  const lost = EventEmitter.once(client, 'error')
+  await pool.query('SELECT pg_terminate_backend($1)', [rows[0].pid])
+  t.match((await lost)[0], { code: '57P01' })
+  client.release(true)
 })
