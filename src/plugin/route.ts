@@ -72,7 +72,7 @@ export function protect(
       const status = reply.statusCode
       if (status >= 400 && !commitOn.includes(status)) throw DECLINED
       const headers = headersToSave(reply, held.headersBefore)
-      const body = address ? await bodyToSave(payload, responseLimit) : ''
+      const body = address ? await transaction.enter(() => bodyToSave(payload, responseLimit)) : ''
       // A stream can be read only once.
       if (Buffer.isBuffer(body)) payload = body
       return { input, status, headers, body }

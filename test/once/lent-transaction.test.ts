@@ -1,9 +1,10 @@
 // Ways in which a query could end up outside the transaction that it belongs to.
 import { EventEmitter } from 'node:events'
+import { Readable } from 'node:stream'
 import t from 'tap'
 import { once } from '../../src/once/index.js'
 import { POSTGRES } from '../support/database.js'
-import { addNote, gate, notesIn, transactionalPool } from '../support/host.js'
+import { addNote, gate, notesIn, startApp, transactionalPool } from '../support/host.js'
 
 const KEY = { scope: 'ann', operation: 'note', key: 'key', timeout: 3000 }
 
@@ -57,4 +58,17 @@ t.test('a kept client tells its listener of a connection that is lost after the 
   await pool.query('SELECT pg_terminate_backend($1)', [rows[0].pid])
   t.match((await lost)[0], { code: '57P01' })
   client.release(true)
+})
+
+t.test("a streamed response's queries join the transaction", POSTGRES, async (t) => {
+  const host = await startApp(t)
+  host.handler = async () =>
+    Readable.from(
+      (async function* () {
+        yield (await addNote(host.pool)).text
+        throw new Error('cut short')
+      })(),
+    )
+  t.equal((await host.send('key')).status, 500)
+  t.strictSame(await notesIn(host.pool), [])
 })
