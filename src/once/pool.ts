@@ -20,7 +20,7 @@ export class TransactionalPool extends pg.Pool {
   override connect(): Promise<PoolClient>
   override connect(callback: OnConnect): void
   override connect(callback?: OnConnect): Promise<PoolClient> | void {
-    const transaction = contexts.get(this)?.getStore()
+    const transaction = currentTransaction(this)
     if (!transaction) return callback ? super.connect(callback) : super.connect()
 
     const client =
@@ -38,6 +38,8 @@ export class TransactionalPool extends pg.Pool {
 
 export const isTransactional = (pool: Pool): boolean => contexts.has(pool)
 
+export const currentTransaction = (pool: Pool): LentTransaction | undefined => contexts.get(pool)?.getStore()
+
 export function insideTransaction<Value>(
   pool: Pool,
   transaction: LentTransaction | undefined,
@@ -49,7 +51,7 @@ export function insideTransaction<Value>(
 
 /** For our own use of the pool, which needs real connections. */
 export function outsideTransaction<Value>(pool: Pool, work: () => Promise<Value>): Promise<Value> {
-  const outer = contexts.get(pool)?.getStore()
+  const outer = currentTransaction(pool)
   if (!outer) return work()
   if (outer.state !== 'running') return outer.requireCommitted().then(() => insideTransaction(pool, undefined, work))
   throw misuse('a protected handler or once() cannot run inside another on one pool: the outer one covers its writes')

@@ -5,6 +5,7 @@ import { KeyReused } from '../once/errors.js'
 import type { Address, Saved } from '../once/key-table-sql.js'
 import { keyTableOf } from '../once/key-table.js'
 import { requireName } from '../once/options.js'
+import { currentTransaction } from '../once/pool.js'
 import { batchedKeyTable } from '../once/shared-transactions.js'
 import type { LentTransaction } from '../once/transaction.js'
 import { deadlineIn } from '../postgres/connection.js'
@@ -56,11 +57,14 @@ export function protect(
     const input = address ? fingerprint.inputDigest() : ''
     let restoreInput: (() => void) | undefined
     let payload: unknown
+    const runs: LentTransaction[] = []
 
     async function run(transaction: LentTransaction): Promise<Saved> {
       if (restoreInput) restoreInput()
       else restoreInput = rememberInput(request)
-      request.idempotency = lend(transaction, identity)
+      runs.push(transaction)
+      // A task that an earlier run started shares the request, and must not write in this run's transaction.
+      request.idempotency = lend(() => runs.find((run) => run === currentTransaction(pool)) ?? transaction, identity)
       payload = unpack(
         reply,
         await held.record(
@@ -131,11 +135,13 @@ function first<Hook>(others: Hook | Hook[] | undefined, ours: NoInfer<Hook>): Ho
   return [ours, others ?? []].flat() as Hook[]
 }
 
-function lend(transaction: LentTransaction, identity: string): RequestIdempotency {
+function lend(transaction: () => LentTransaction, identity: string): RequestIdempotency {
   return {
-    tx: transaction.tx,
+    get tx() {
+      return transaction().tx
+    },
     get signal() {
-      return transaction.signal
+      return transaction().signal
     },
     keyFor: (name) => digest(`${identity}\0${requireName("keyFor's name", name)}`),
   }

@@ -72,3 +72,17 @@ t.test("a streamed response's queries join the transaction", POSTGRES, async (t)
   t.equal((await host.send('key')).status, 500)
   t.strictSame(await notesIn(host.pool), [])
 })
+
+t.test("what is left of a handler's first run cannot write in its second", POSTGRES, async (t) => {
+  const host = await startApp(t)
+  const secondRun = gate()
+  const writes = []
+  host.handler = async (request) => {
+    writes.push(secondRun.then(() => addNote(request.idempotency.tx)))
+    if (host.runs === 1) await host.pool.query("DO 'BEGIN RAISE deadlock_detected; END'")
+    secondRun.open()
+    return (await Promise.allSettled(writes)).map(({ status }) => status)
+  }
+  t.strictSame((await host.send('key')).body, ['rejected', 'fulfilled'])
+  t.strictSame(await notesIn(host.pool), ['hello'])
+})
