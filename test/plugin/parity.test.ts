@@ -42,6 +42,10 @@ const ROUTES: Record<string, any> = {
   empty: { method: 'DELETE', answer: (_note, reply) => reply.code(204).send() },
   large: { answer: (note) => ({ notes: Array(200).fill(note) }) },
   compressed: { answer: (note, reply) => (reply.type('text/plain').compress(`${note.id} `.repeat(2000)), reply) },
+  documented: {
+    schema: { headers: z.looseObject({ 'idempotency-key': z.string().optional() }) },
+    answer: (note) => note,
+  },
   csv: { answer: (note, reply) => reply.type('text/csv').send(`id,text\n${note.id},é\n`) },
   bytes: { answer: (note, reply) => reply.type('application/pdf').send(Buffer.from([note.id, 0, 255])) },
   stream: { answer: (note, reply) => reply.type('text/plain').send(Readable.from(['note ', String(note.id)])) },
@@ -156,6 +160,7 @@ const COMMITTED: Record<string, [number, any]> = {
   'no content': [204, { method: 'DELETE', url: '/empty' }],
   'a response that the host compresses': [200, { url: '/large', headers: GZIP }],
   'a response that the handler compresses': [200, { url: '/compressed', headers: GZIP }],
+  'a key that zod describes': [200, { url: '/documented' }],
   CSV: [200, { url: '/csv' }],
   bytes: [200, { url: '/bytes' }],
   'a stream': [200, { url: '/stream' }],
@@ -252,5 +257,6 @@ t.test('under a full host', POSTGRES, async (t) => {
     const [ours, theirs] = [guarded, plain].map(({ app }) => app.swagger().paths['/json'].post)
     t.strictSame([ours.requestBody, ours.responses[201]], [theirs.requestBody, theirs.responses[201]])
     t.match(JSON.stringify(ours), 'Idempotency-Key')
+    t.hasStrict(guarded.app.swagger().paths['/documented'].post.parameters, [{ in: 'header', name: 'idempotency-key' }])
   })
 })
