@@ -381,6 +381,21 @@ export interface components {
         /**
          * Problem
          * @description An error, as RFC 9457 problem details.
+         * @example {
+         *       "type": "urn:idempotent-orders:problem:validation-failed",
+         *       "title": "The request has invalid fields",
+         *       "status": 422,
+         *       "detail": "lines.0.price must have at most 4 decimals.",
+         *       "code": "validation-failed",
+         *       "request_id": "3f47325a-e49e-4be3-9011-81f013fd532e",
+         *       "errors": [
+         *         {
+         *           "field": "lines.0.price",
+         *           "code": "too-precise",
+         *           "message": "must have at most 4 decimals"
+         *         }
+         *       ]
+         *     }
          */
         Problem: {
             /** @description A URN that ends with the code. */

@@ -256,4 +256,15 @@ export const ProblemDetails = {
     errors: Type.Array(FieldError, { description: 'With `validation-failed`: up to 20 fields.' }),
     order_status: Type.String({ description: 'With `order-closed`: the status of the order.' }),
   },
+  examples: [
+    {
+      type: 'urn:idempotent-orders:problem:validation-failed',
+      title: 'The request has invalid fields',
+      status: 422,
+      detail: 'lines.0.price must have at most 4 decimals.',
+      code: 'validation-failed',
+      request_id: '3f47325a-e49e-4be3-9011-81f013fd532e',
+      errors: [{ field: 'lines.0.price', code: 'too-precise', message: 'must have at most 4 decimals' }],
+    },
+  ],
 }

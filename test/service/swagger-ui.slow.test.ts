@@ -148,8 +148,8 @@ t.test('Swagger UI', needs('chromium'), async (t) => {
   t.test('shows a real problem as the example of an error', async (t) => {
     const { create } = await visit(t)
     const example = JSON.parse(await create.panel.locator('tr[data-code="422"] .example').innerText())
-    t.equal(example.type, `urn:idempotent-orders:problem:${example.code}`)
-    t.notMatch(JSON.stringify(example), '"string"')
+    const { body } = await api.create('imprecise', { lines: [{ ...WIDGET, price: 0.12345 }] })
+    t.strictSame(example, { ...body, request_id: example.request_id })
   })
 
   t.test('fits a phone', async (t) => {
