@@ -28,7 +28,7 @@ export function parseKey(header: string | string[] = ''): string {
 
 /** The key of a request to a protected route. A key that is sent blank is a caller's bug, even where none is required. */
 export function keyOf(request: FastifyRequest, { key, required }: RouteSettings): string | undefined {
-  const sent = key ? (key(request as never) ?? undefined) : request.headers['idempotency-key']
+  const sent = key ? (key(request) ?? undefined) : request.headers['idempotency-key']
   if (sent === undefined && !required) return undefined
   if (!key) return parseKey(sent)
 
