@@ -6,6 +6,8 @@ export { OrdersError, type FieldError, type Problem } from './error.js'
 export { nodeHttp, type Transport } from './transport.js'
 
 export type NewOrder = components['schemas']['NewOrder']
+export type NewCart = components['schemas']['NewCart']
+export type NewOneLineOrder = components['schemas']['NewOneLineOrder']
 export type NewLine = components['schemas']['NewLine']
 export type Order = components['schemas']['Order']
 export type Line = components['schemas']['Line']
