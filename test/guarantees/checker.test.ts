@@ -1,7 +1,7 @@
 // The fault suite is worth only what its checker can find. Each case spoils one thing in a faultless history.
 import t from 'tap'
 import { contentsOf, redacted } from './carts.js'
-import { check } from './checker.js'
+import { check, kindsIn } from './checker.js'
 import { BACKEND_LIMIT } from './world.js'
 
 const CART = {
@@ -44,8 +44,7 @@ function kindsAfter(spoil, last = CANCELLED) {
   const feed = { tenant: 'a', events, refusals: [], isCaughtUp: true }
   const trial = { history, feeds: [feed], rows: [row], peakBackends: BACKEND_LIMIT }
   spoil({ ...trial, trial, row, feed, events })
-  const breaches = check(trial)
-  return Object.keys(breaches).filter((kind) => breaches[kind].length > 0)
+  return kindsIn(check(trial))
 }
 
 const CASES = {

@@ -36,6 +36,8 @@ export function check({ history, feeds, rows, peakBackends }) {
   return breaches
 }
 
+export const kindsIn = (breaches) => KINDS.filter((kind) => breaches[kind].length > 0)
+
 function groupBy(items, nameOf) {
   const groups = new Map()
   for (const item of items) {

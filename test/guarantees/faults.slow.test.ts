@@ -3,6 +3,7 @@ import { times } from '../support/http.js'
 import { needs } from '../support/programs.js'
 import { ROOT } from '../support/service.js'
 import { openSession, sql } from '../support/sql.js'
+import { kindsIn } from './checker.js'
 import { FAULTS } from './faults.js'
 import { PATRONI_FAULTS, startPatroni } from './patroni.js'
 import { runTrial } from './trial.js'
@@ -74,7 +75,7 @@ t.test(
     )
     world.proxy.cutAll()
     const { breaches } = await runTrial(world, { seed, faults: only('keys held') })
-    t.ok(breaches['missed event'].length > 0)
+    t.strictSame(kindsIn(breaches), ['missed event'])
   },
 )
 
@@ -84,5 +85,5 @@ t.test('the checker notices when backends pile up', needs(...PROGRAMS), async (t
     await Promise.all(sessions.map((session) => session.query('SELECT pg_sleep(2)').finally(() => session.end())))
   }
   const { breaches } = await runTrial(await worldFor(t), { seed, faults: { leak } })
-  t.equal(breaches['too many backends'].length, 1)
+  t.strictSame(kindsIn(breaches), ['too many backends'])
 })
