@@ -1,7 +1,7 @@
 import type { Pool, QueryResultRow } from 'pg'
 import type { Batch } from '../postgres/batch-queue.js'
 import { deadlineIn, withConnection } from '../postgres/connection.js'
-import { Limiter } from '../postgres/limiter.js'
+import { Limiter, type Pause } from '../postgres/limiter.js'
 import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
 import type { OrderRow } from './order.js'
 
@@ -30,11 +30,11 @@ export class OrderDatabase {
   readonly #writes: Limiter
   readonly #reads: Limiter
 
-  constructor(pool: Pool) {
+  constructor(pool: Pool, pause: Pause) {
     this.#pool = pool
     this.#writeSlots = Math.max(Math.floor(pool.options.max / 2), 1)
-    this.#writes = new Limiter(this.#writeSlots)
-    this.#reads = new Limiter(Math.max(pool.options.max - this.#writeSlots - 1, 1))
+    this.#writes = new Limiter(this.#writeSlots, pause)
+    this.#reads = new Limiter(Math.max(pool.options.max - this.#writeSlots - 1, 1), pause)
   }
 
   /**

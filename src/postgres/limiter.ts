@@ -1,13 +1,19 @@
 import { timeLeft } from './connection.js'
 import { deadlinePassed } from './errors.js'
 
+/** Gives a promise for as long as no new work should start. */
+export type Pause = () => Promise<void> | undefined
+
 /** Runs a limited number of jobs at once. Tenants that wait take turns, so one tenant's backlog delays only itself. */
 export class Limiter {
   #free: number
   /** The tenant whose turn is next comes first, and so does each tenant's oldest job. */
   readonly #waiting = new Map<string, Set<() => void>>()
 
-  constructor(places: number) {
+  constructor(
+    places: number,
+    private readonly pause?: Pause,
+  ) {
     this.#free = places
   }
 
@@ -16,6 +22,8 @@ export class Limiter {
     if (this.#free > 0) this.#free--
     else await this.#waitForPlace(tenant, deadline)
     try {
+      const paused = this.pause?.()
+      if (paused) await paused
       return await job()
     } finally {
       this.#passPlaceOn()

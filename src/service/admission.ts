@@ -3,6 +3,7 @@ import type { FastifyInstance } from 'fastify'
 import { BODY_LIMIT_BYTES } from '../orders/body.js'
 import type { OrderMetrics } from '../orders/context.js'
 import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
+import type { Pause } from '../postgres/limiter.js'
 import { FairShares, type Claim } from './fair-shares.js'
 import { Pacer } from './pacer.js'
 
@@ -32,9 +33,9 @@ const CALLER_GONE = new Problem(MALFORMED_REQUEST, 'The connection closed before
  * Answers 503 at once to a tenant that holds its share of the replica. This bounds every queue behind it: half-read
  * bodies, the next batch, waits for a key or for the pool, and answers that nobody reads.
  */
-export function shareReplica(app: FastifyInstance, metrics: OrderMetrics): void {
+export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause: Pause): void {
   const shares = new FairShares(CAPACITY)
-  const pacer = new Pacer()
+  const pacer = new Pacer(pause)
   metrics.watch('open_requests', 'Order requests whose answer is not yet sent.', () => shares.total.requests)
   metrics.watch('open_body_bytes', "Bytes of those requests' bodies.", () => shares.total.bodyBytes)
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)

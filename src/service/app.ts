@@ -3,6 +3,7 @@ import type { Pool } from 'pg'
 import { checkOrders } from '../orders/database.js'
 import { serveOrders } from '../orders/routes.js'
 import { shareReplica } from './admission.js'
+import { pauseWhileAccepting } from './connections.js'
 import { serveHealth } from './health.js'
 import { LogOutput } from './log.js'
 import { serveMetrics } from './metrics.js'
@@ -20,12 +21,13 @@ export async function buildApp(settings: Settings, pool: Pool): Promise<FastifyI
   await serveSwaggerUi(app, settings.BASE_PATH)
   serveHealth(app, () => checkOrders(pool))
   const metrics = serveMetrics(app, pool, logOutput)
+  const pause = pauseWhileAccepting(app)
 
   // In a scope of their own, so that these hooks guard the order routes alone.
   await app.register(async (orders) => {
     requireTenant(orders, settings.GATEWAY_SECRET)
-    shareReplica(orders, metrics)
-    await serveOrders(orders, { pool, basePath: settings.BASE_PATH, metrics })
+    shareReplica(orders, metrics, pause)
+    await serveOrders(orders, { pool, basePath: settings.BASE_PATH, metrics, pause })
   })
   return app
 }

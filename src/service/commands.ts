@@ -4,6 +4,9 @@ import { checkOrders } from '../orders/database.js'
 import { connectTo, tlsAdvice, type Database } from '../postgres/database.js'
 import { migrate, pendingMigrations } from '../postgres/migrations.js'
 
+// Past Node's 511, one tenant's burst of connections would make the system drop everyone else's for a second.
+const ACCEPT_BACKLOG = 4096
+
 /** Makes a failure name the setting to look at, and the fix if one is known. */
 function blame(setting: string, error: unknown): Error {
   const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
@@ -41,7 +44,8 @@ export async function serve(settings: Settings, exit: (error: Error) => never): 
   }
   await blaming(source, () => checkOrders(pool))
   await app.ready()
-  await blaming('HOST and PORT', () => app.listen({ host: settings.HOST, port: settings.PORT }))
+  const address = { host: settings.HOST, port: settings.PORT, backlog: ACCEPT_BACKLOG }
+  await blaming('HOST and PORT', () => app.listen(address))
 
   return async () => {
     app.log.info('Stopping')

@@ -1,9 +1,12 @@
-// What the service does about a connection as a whole: one that stalls, pipelines, or does not speak HTTP.
+// What the service does about a connection as a whole: one that is new, stalls, pipelines or does not speak HTTP.
 import { randomUUID } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { ConnectionError, FastifyHttpOptions, FastifyInstance } from 'fastify'
 import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE } from '../plugin/problem.js'
+import { deadlineIn, timeLeft } from '../postgres/connection.js'
+import type { Pause } from '../postgres/limiter.js'
 
 const REQUEST_ARRIVAL_MS = 10_000
 // Longer than a request may take to arrive or to be answered, so that only a caller who has stopped reading meets it.
@@ -11,6 +14,7 @@ const STALL_MS = 12_000
 // Longer than a gateway's 60 s, so that the gateway never sends on a connection that we are closing.
 const KEEP_ALIVE_MS = 72_000
 const MOST_PIPELINED_REQUESTS = 32
+const LONGEST_ACCEPT_PAUSE_MS = 100
 
 const UNREADABLE: Record<string, string> = {
   ERR_HTTP_REQUEST_TIMEOUT: 'The request did not arrive in time. Send it again without pausing.',
@@ -50,6 +54,29 @@ export function serveInTurn(app: FastifyInstance): void {
     if (!raw.complete) answeredEarly.set(socket, raw)
     done()
   })
+}
+
+/**
+ * Node accepts only one connection in each turn of the event loop, so on a busy replica a caller could wait for seconds
+ * behind another tenant's new connections. Heavy work therefore pauses while they come in, which keeps the turns short.
+ */
+export function pauseWhileAccepting({ server }: FastifyInstance): Pause {
+  let hasAccepted = false
+  let accepting: Promise<void> | undefined
+  async function untilNoneIsAccepted(): Promise<void> {
+    const deadline = deadlineIn(LONGEST_ACCEPT_PAUSE_MS)
+    await nextTurn()
+    while (hasAccepted && timeLeft(deadline) > 0) {
+      hasAccepted = false
+      await nextTurn()
+    }
+    accepting = undefined
+  }
+  server.on('connection', () => {
+    hasAccepted = true
+    accepting ??= untilNoneIsAccepted()
+  })
+  return () => accepting
 }
 
 /** Answers a message that Node could not read as HTTP, for which there is no request or reply. */

@@ -1,3 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { Pause } from '../postgres/limiter.js'
+
 // About 5 ms of parsing and validation.
 const BYTES_PER_TURN = 128 * 1024
 
@@ -13,6 +16,8 @@ interface Lane {
 export class Pacer {
   readonly #lanes = new Map<string, Lane>()
 
+  constructor(private readonly pause: Pause) {}
+
   /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
   run(tenant: string, bytes: number, start: () => void): void {
     const lane = this.#lanes.get(tenant) ?? this.#openLane(tenant)
@@ -24,10 +29,12 @@ export class Pacer {
   #openLane(tenant: string): Lane {
     const lane: Lane = { spent: 0, waiting: [] }
     this.#lanes.set(tenant, lane)
-    setImmediate(() => {
-      this.#lanes.delete(tenant)
-      for (const { bytes, start } of lane.waiting) this.run(tenant, bytes, start)
-    })
+    void nextTurn()
+      .then(this.pause)
+      .then(() => {
+        this.#lanes.delete(tenant)
+        for (const { bytes, start } of lane.waiting) this.run(tenant, bytes, start)
+      })
     return lane
   }
 }
