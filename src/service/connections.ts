@@ -14,7 +14,7 @@ const STALL_MS = 12_000
 // Longer than a gateway's 60 s, so that the gateway never sends on a connection that we are closing.
 const KEEP_ALIVE_MS = 72_000
 const MOST_PIPELINED_REQUESTS = 32
-const LONGEST_ACCEPT_PAUSE_MS = 100
+const LONGEST_ACCEPT_PAUSE_MS = 250
 
 const UNREADABLE: Record<string, string> = {
   ERR_HTTP_REQUEST_TIMEOUT: 'The request did not arrive in time. Send it again without pausing.',
