@@ -28,6 +28,17 @@ function fail(error: Error): never {
 /** Leaves the process free to end sooner by itself. */
 const exitWithin = (milliseconds: number): unknown => setTimeout(() => process.exit(0), milliseconds).unref()
 
+/** All of the service's V8 flags. They are set here, and not on the command line, so that every way to start has them. */
+function tuneGarbageCollector(): void {
+  // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
+  // into the old generation, and the process would stay a fifth slower for the rest of its life.
+  setFlagsFromString('--no-allocation-site-pretenuring')
+  // Keeps the young generation at the 16 MiB that loading has brought it to. Under load, Node 24 grows it to 128 MiB.
+  setFlagsFromString('--semi-space-growth-factor=1')
+  // On a machine with much memory, V8 would let the old generation reach four times its live size between collections.
+  setFlagsFromString('--heap-growing-percent=100')
+}
+
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
@@ -43,9 +54,7 @@ async function main(): Promise<void> {
   }
   if (command !== 'serve') throw new Error(`unknown command "${command}"; see --help`)
 
-  // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
-  // into the old generation, and the process would stay a fifth slower for the rest of its life.
-  setFlagsFromString('--no-allocation-site-pretenuring')
+  tuneGarbageCollector()
   // Listening from the start, and for good: npm forwards a Ctrl-C that the terminal has already sent.
   const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
   // A silent database must not hold up the exit. Whatever was acknowledged has committed.
