@@ -1,0 +1,53 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import fastify from 'fastify'
+import t from 'tap'
+import { Limiter } from '../../src/postgres/limiter.js'
+import { deadlineIn } from '../../src/postgres/connection.js'
+import { pauseWhileAccepting } from '../../src/service/connections.js'
+import { serveHealth } from '../../src/service/health.js'
+import { Pacer } from '../../src/service/pacer.js'
+import { tally, times } from '../support/http.js'
+
+const LARGE = 512 * 1024
+
+t.test("a tenant's large bodies start one in each turn, in order, and hold up no other tenant's", async (t) => {
+  const pacer = new Pacer(() => undefined)
+  const started = []
+  for (const name of ['loud 1', 'loud 2', 'loud 3']) pacer.run('loud', LARGE, () => started.push(name))
+  for (const name of ['quiet 1', 'quiet 2']) pacer.run('quiet', 100, () => started.push(name))
+  const turns = []
+  for (let turn = 0; turn < 3; turn++) {
+    turns.push(started.splice(0))
+    await nextTurn()
+  }
+  t.strictSame(turns, [['loud 1', 'quiet 1', 'quiet 2'], ['loud 2'], ['loud 3']])
+})
+
+t.test('large bodies and queries wait while each turn accepts a connection, but not for ever', async (t) => {
+  const app = fastify()
+  // The HTTP server's own listener needs a real socket.
+  app.server.removeAllListeners('connection')
+  const pause = pauseWhileAccepting(app)
+  const [pacer, limiter] = [new Pacer(pause), new Limiter(1, pause)]
+  const started = new Set()
+
+  app.server.emit('connection')
+  for (const name of ['first body', 'second body']) pacer.run('tenant', LARGE, () => started.add(name))
+  void limiter.run('tenant', deadlineIn(5000), async () => started.add('query'))
+  for (let turn = 0; turn < 5; turn++) await nextTurn(app.server.emit('connection'))
+  t.strictSame([...started], ['first body'])
+  while (started.size < 3) await nextTurn(app.server.emit('connection'))
+})
+
+t.test('callers of /readyz share the check that is running, and later ones get a new one', async (t) => {
+  const app = fastify()
+  let checks = 0
+  serveHealth(app, async () => {
+    checks++
+    await nextTurn()
+  })
+  const answers = await times(20, async () => ({ status: (await app.inject('/readyz')).statusCode }))
+  t.strictSame({ answers: tally(answers), checks }, { answers: { 200: 20 }, checks: 1 })
+  await app.inject('/readyz')
+  t.equal(checks, 2)
+})
