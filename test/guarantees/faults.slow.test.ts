@@ -9,7 +9,7 @@ import { PATRONI_FAULTS, startPatroni } from './patroni.js'
 import { runTrial } from './trial.js'
 import { asService, BACKEND_LIMIT, ONE_IMPATIENT_REPLICA, SERVICE, startWorld } from './world.js'
 
-const PROGRAMS = ['postgres', 'pgbouncer', 'nginx']
+const PROGRAMS = ['postgres', 'pgbouncer', 'nginx', 'envsubst']
 const seed = 'short'
 const only = (kind) => ({ [kind]: FAULTS[kind] })
 const examplesOf = (breaches) =>
@@ -31,17 +31,13 @@ t.test('the guarantee holds through every kind of fault', needs(...PROGRAMS), as
     t.ok(summary.statuses[status] > 0, `the clients met status ${status}`)
 })
 
-t.test(
-  "it holds when Patroni's leader is killed",
-  needs('postgres', 'nginx', 'patroni', 'etcd', 'haproxy'),
-  async (t) => {
-    const world = await worldFor(t, { startDatabase: startPatroni })
-    const { summary, breaches } = await runTrial(world, { seed, faults: PATRONI_FAULTS })
-    t.comment(JSON.stringify(summary))
-    t.strictSame(examplesOf(breaches), [])
-    t.ok(summary.statuses[201] > 0 && summary.statuses[503] > 0, 'the clients wrote, and met the outage')
-  },
-)
+t.test("it holds when Patroni's leader is killed", needs(...PROGRAMS, 'patroni', 'etcd', 'haproxy'), async (t) => {
+  const world = await worldFor(t, { startDatabase: startPatroni })
+  const { summary, breaches } = await runTrial(world, { seed, faults: PATRONI_FAULTS })
+  t.comment(JSON.stringify(summary))
+  t.strictSame(examplesOf(breaches), [])
+  t.ok(summary.statuses[201] > 0 && summary.statuses[503] > 0, 'the clients wrote, and met the outage')
+})
 
 t.test('the checker finds duplicates when the unique constraint does not hold', needs(...PROGRAMS), async (t) => {
   const world = await worldFor(t)
