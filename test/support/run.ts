@@ -7,6 +7,7 @@ import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { inParallel } from './http.js'
+import { onExit } from './programs.js'
 import { describeFile, readResults, summarize } from './results.js'
 import { ROOT } from './service.js'
 import { prepareTestServer } from './test-server.js'
@@ -43,6 +44,7 @@ async function runFile(file) {
     stdio: ['ignore', 'pipe', 'pipe'],
     timeout: (FILE_TIMEOUT_S + 10) * 1000,
   })
+  onExit(() => child.kill())
   const output = { stdout: '', stderr: '' }
   for (const name in output) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text))
   const [code, signal] = await once(child, 'close')
