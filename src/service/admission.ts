@@ -20,6 +20,8 @@ export const CAPACITY = { requests: 2048, bodyBytes: 32 * MIB, responseBytes: 32
 const SMALL_RESPONSE_CHARACTERS = 8 * 1024
 // A refused body still has to be read, though that costs far less than parsing it.
 const DISCARD_COST = 1 / 16
+// Each keeps the start of its body in memory while it waits.
+const MOST_PACED_REFUSALS = 2048
 
 // Made once, because a refusal must cost less than the request that it refuses.
 const pastShare = (what: string): Problem =>
@@ -40,18 +42,27 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
   metrics.watch('open_body_bytes', "Bytes of those requests' bodies.", () => shares.total.bodyBytes)
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)
 
+  let pacedRefusals = 0
+  function refuse(tenant: string, bodyBytes: number, answer: () => void): void {
+    if (pacedRefusals >= MOST_PACED_REFUSALS) return answer()
+    pacedRefusals++
+    pacer.run(tenant, bodyBytes * DISCARD_COST, () => {
+      pacedRefusals--
+      answer()
+    })
+  }
+
   app.decorateRequest('claim', null)
   app.addHook('onRequest', (request, _reply, done) => {
     // A tenant's reads and writes have separate shares, so that its reads cannot lock its writes out.
     const { method, tenant } = request
     const isWrite = method === 'POST'
     const claim = (request.claim = shares.claim(`${isWrite ? 'write' : 'read'} ${tenant}`))
-    if (!claim.take('requests', 1)) return done(TOO_MANY_REQUESTS)
-    if (!isWrite) return done(claim.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
-
     // A longer body than the limit is never kept, and must not take the room of others.
     const bytes = Math.min(Number(request.headers['content-length'] ?? 0), BODY_LIMIT_BYTES)
-    if (!claim.take('bodyBytes', bytes)) return pacer.run(tenant, bytes * DISCARD_COST, () => done(TOO_MANY_BODIES))
+    if (!claim.take('requests', 1)) return refuse(tenant, bytes, () => done(TOO_MANY_REQUESTS))
+    if (!isWrite) return done(claim.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
+    if (!claim.take('bodyBytes', bytes)) return refuse(tenant, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
     pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })

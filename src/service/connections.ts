@@ -28,7 +28,13 @@ export const CONNECTION_OPTIONS = {
   connectionTimeout: STALL_MS,
   keepAliveTimeout: KEEP_ALIVE_MS,
   requestTimeout: REQUEST_ARRIVAL_MS,
-  http: { headersTimeout: REQUEST_ARRIVAL_MS, connectionsCheckingInterval: 1000, requireHostHeader: false },
+  http: {
+    headersTimeout: REQUEST_ARRIVAL_MS,
+    connectionsCheckingInterval: 1000,
+    requireHostHeader: false,
+    // Node 22 raised this to 64 KiB, which doubles what a request that waits has read of its body.
+    highWaterMark: 16 * 1024,
+  },
   clientErrorHandler: handleClientError,
 } satisfies FastifyHttpOptions<FastifyInstance['server']>
 
