@@ -1,6 +1,7 @@
 import type { Pool, QueryResultRow } from 'pg'
 import type { Batch } from '../postgres/batch-queue.js'
-import { deadlineIn, withConnection } from '../postgres/connection.js'
+import { deadlineIn, withConnection, type Connection } from '../postgres/connection.js'
+import { isTransient } from '../postgres/errors.js'
 import { Limiter, type Pause } from '../postgres/limiter.js'
 import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
 import type { OrderRow } from './order.js'
@@ -29,6 +30,7 @@ export class OrderDatabase {
   readonly #writeSlots: number
   readonly #writes: Limiter
   readonly #reads: Limiter
+  #hasStrictDefault = false
 
   constructor(pool: Pool, pause: Pause) {
     this.#pool = pool
@@ -47,9 +49,30 @@ export class OrderDatabase {
       withConnection(this.#pool, deadline, (connection) => {
         const lockWaitMs = Math.min(batch.lockWaitMs, connection.millisecondsLeft())
         const all = [slotOwner(this.#pool), this.#writeSlots, lockWaitMs, ...values]
-        return run(connection, `SELECT * FROM ${routine}(${all.map((_, index) => `$${index + 1}`).join()})`, all)
+        return this.#commit(
+          connection,
+          `SELECT * FROM ${routine}(${all.map((_, index) => `$${index + 1}`).join()})`,
+          all,
+        )
       }),
     )
+  }
+
+  /**
+   * The writes need only read committed. Under a stricter default, any two that overlap would fail each other, so once
+   * that has happened, each write spends two more round trips on a transaction that sets its own level.
+   */
+  async #commit(connection: Connection, sql: string, values: unknown[]): Promise<OrderRow[]> {
+    if (!this.#hasStrictDefault) {
+      return run<OrderRow>(connection, sql, values).catch((error: unknown) => {
+        this.#hasStrictDefault ||= isTransient(error)
+        throw error
+      })
+    }
+    await connection.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${serverTimeouts(connection)}`)
+    const rows = await run<OrderRow>(connection, sql, values)
+    await connection.query('COMMIT')
+    return rows
   }
 
   /** Runs statements in one round trip, each in a new snapshot, and returns all their rows. */

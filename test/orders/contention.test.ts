@@ -3,9 +3,9 @@ import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { startDatabaseProxy } from '../support/database-proxy.js'
 import { anyDatabase, POSTGRES } from '../support/database.js'
-import { send, tally, timed, times, verdict } from '../support/http.js'
+import { inParallel, send, tally, timed, times, verdict } from '../support/http.js'
 import { until } from '../support/programs.js'
-import { count, holdKey, holdOpen, openSession, sql } from '../support/sql.js'
+import { count, holdKey, holdOpen, openSession, sql, urlWith } from '../support/sql.js'
 
 t.test('50 requests with one key, across two processes', POSTGRES, async (t) => {
   const first = await serviceFor(t)
@@ -46,6 +46,21 @@ t.test('when another transaction holds a key', POSTGRES, async (t) => {
   t.match((await send(`${api.url}/metrics`)).text, 'outcome="conflict"} 20')
   for (const release of releases) await release('ROLLBACK')
   t.equal((await api.create('held 0')).status, 201)
+})
+
+t.test('under a serializable default, writes soon stop failing each other', POSTGRES, async (t) => {
+  const url = (await anyDatabase()).DATABASE_URL
+  const api = await serviceFor(t, {
+    DATABASE_URL: urlWith(url, { search: 'options=-c default_transaction_isolation=serializable' }),
+  })
+  await inParallel(1000, 64, (index) => api.create(`key ${index}`))
+  // Each insert that is rolled back leaves a gap in the ids.
+  const [{ stored, gaps }] = await sql(
+    url,
+    'SELECT count(*)::int AS stored, (max(id) - count(*))::int AS gaps FROM orders',
+  )
+  t.equal(stored, 1000)
+  t.ok(gaps < 200, `${gaps} inserts were rolled back`)
 })
 
 t.test('a row that Postgres refuses fails alone', POSTGRES, async (t) => {
