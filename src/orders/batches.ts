@@ -7,11 +7,8 @@ const LARGEST_BATCH = 256
 const MOST_BATCH_BYTES = 1024 * 1024
 /** About what a request costs apart from its lines and metadata. */
 const REQUEST_BYTES = 256
-/** Enough for about 150 lines. A larger order is read on its own, in its tenant's turn. */
-const MOST_SHARED_ROW_BYTES = 16 * 1024
-
-export const mostRowBytes = ({ items }: Batch<unknown>): number | null =>
-  items.length === 1 ? null : MOST_SHARED_ROW_BYTES
+/** Enough for about 150 lines. A larger order comes back from a batch without them, and is then read on its own. */
+export const MOST_ROW_BYTES = 16 * 1024
 
 interface OrderBatches<Request> {
   run: (batch: Batch<Request>) => Promise<OrderRow[]>

@@ -26,11 +26,15 @@ export interface StoredOrder extends Content {
   redacted_at: string | null
 }
 
-/** The SQL type `order_row`. In a batch's answer, a large order has no lines. */
-export interface OrderRow extends Omit<StoredOrder, 'lines'> {
+/** In a batch's answer, a large order has neither its lines nor its metadata. */
+export interface FoundOrder extends Omit<StoredOrder, 'lines'> {
+  lines: string | null
+}
+
+/** The SQL type `order_row`. */
+export interface OrderRow extends FoundOrder {
   is_written: boolean
   tenant: string
-  lines: string | null
 }
 
 export const linesOf = (order: NewOrder): NewLine[] => ('lines' in order ? order.lines : [order])

@@ -5,11 +5,10 @@
 import { KeyHeld } from '../once/errors.js'
 import { oncePerKey, type Committed, type KeyedWrite } from '../once/once.js'
 import { Problem } from '../plugin/problem.js'
-import { batchQueue, BY_ID, mostRowBytes } from './batches.js'
+import { batchQueue, BY_ID, MOST_ROW_BYTES } from './batches.js'
 import type { OrderMetrics } from './context.js'
 import type { OrderDatabase } from './database.js'
-import type { OrderLookup } from './lookup.js'
-import { pendingOrder, type Content, type OrderRow, type StoredOrder } from './order.js'
+import { pendingOrder, type Content, type FoundOrder, type OrderRow } from './order.js'
 import { noSuchOrder, orderClosed, orderOpen } from './problems.js'
 
 const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
@@ -26,7 +25,7 @@ export interface Change extends OrderWrite<{ reason: string | null }> {
   status: 'completed' | 'cancelled' | 'redacted'
 }
 
-export type Writer<Write> = (write: Write) => Promise<Committed<StoredOrder>>
+export type Writer<Write> = (write: Write) => Promise<Committed<FoundOrder>>
 
 export const createIdentity = (tenant: string, key: string): string => `${tenant}\0${key}`
 
@@ -38,11 +37,7 @@ export const changeIdentity = (tenant: string, id: number, status: Change['statu
 const inLockOrder = <Write extends KeyedWrite>(writes: Write[]): Write[] =>
   writes.toSorted((a, b) => (a.identity < b.identity ? -1 : 1))
 
-export function orderCreator(
-  db: OrderDatabase,
-  lookup: OrderLookup,
-  metrics: OrderMetrics,
-): Writer<OrderWrite<Content>> {
+export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<OrderWrite<Content>> {
   const queue = batchQueue<OrderWrite<Content>>({
     async run(batch) {
       metrics.observeBatch(batch.items.length)
@@ -53,7 +48,7 @@ export function orderCreator(
         requests.push({ tenant, key, ...fields })
         allLines.push(lines)
       }
-      return db.write('create_orders', batch, [mostRowBytes(batch), JSON.stringify(requests), allLines.join('\n')])
+      return db.write('create_orders', batch, [MOST_ROW_BYTES, JSON.stringify(requests), allLines.join('\n')])
     },
     nameOf: (write) => write.identity,
     nameOfRow: (row) => createIdentity(row.tenant, row.idempotency_key),
@@ -61,30 +56,26 @@ export function orderCreator(
   })
   metrics.watch('queue_depth', 'Create requests that wait for the next batch.', () => queue.depth)
 
-  return oncePerKey({
+  return oncePerKey<OrderWrite<Content>, FoundOrder>({
     keyConstraints: [KEY_CONSTRAINT],
     async findOrWrite(write, alone) {
       const row = await queue.add(write, alone)
       // Only a request that is not valid can come back without a row.
       if (!row) throw write.input as Problem
       if (row.is_written) return { result: pendingOrder(row, write.input as Content), replayed: false }
-      return { result: await lookup.whole(write, row), replayed: true }
+      return { result: row, replayed: true }
     },
   })
 }
 
-export function orderChanger(
-  db: OrderDatabase,
-  lookup: OrderLookup,
-  routine: 'close_orders' | 'redact_orders',
-): Writer<Change> {
+export function orderChanger(db: OrderDatabase, routine: 'close_orders' | 'redact_orders'): Writer<Change> {
   const queue = batchQueue<Change>({
     ...BY_ID,
     run(batch) {
       const requests = inLockOrder(batch.items).map(({ tenant, id, key, status, input }) =>
         input instanceof Problem ? { tenant, id } : { tenant, id, key, status, reason: input.reason },
       )
-      return db.write(routine, batch, [mostRowBytes(batch), JSON.stringify(requests)])
+      return db.write(routine, batch, [MOST_ROW_BYTES, JSON.stringify(requests)])
     },
   })
 
@@ -94,7 +85,7 @@ export function orderChanger(
       // A redaction rewrites every line, however small its request, so it would hold up a batch.
       const row = await queue.add(change, alone || change.status === 'redacted')
       if (!row || !hasHappened(change, row)) throw whyNot(change, row)
-      return { result: await lookup.whole(change, row), replayed: !row.is_written }
+      return { result: row, replayed: !row.is_written }
     },
   })
 }

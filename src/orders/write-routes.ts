@@ -8,6 +8,7 @@ import { countConflict, markAnswer, type ProtocolOptions } from '../plugin/proto
 import { jsonResponse } from '../plugin/responses.js'
 import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.js'
 import { acceptJson, BODY_LIMIT_BYTES } from './body.js'
+import type { Caller } from './database.js'
 import { contentOf, isSameContent, orderJson, pendingOrder, type StoredOrder } from './order.js'
 import {
   NOT_FOUND,
@@ -17,7 +18,7 @@ import {
   UNSUPPORTED_MEDIA_TYPE,
   VALIDATION_FAILED,
 } from './problems.js'
-import { changeIdentity, createIdentity, orderChanger, orderCreator } from './repository.js'
+import { changeIdentity, createIdentity, orderChanger, orderCreator, type Writer } from './repository.js'
 import { JSON_TYPE, requirePossibleId, responses, type RouteContext, type Routes } from './route-support.js'
 import { Cancellation, NewOrder, NoInput, Order, OrderParams } from './schemas.js'
 
@@ -26,7 +27,7 @@ const WRITE_OPTIONS = { bodyLimit: BODY_LIMIT_BYTES, attachValidation: true }
 
 export const createRoute: Routes = (app, context, done) => {
   acceptJson(app, 'required')
-  const create = orderCreator(context.db, context.lookup, context.metrics)
+  const create = orderCreator(context.db, context.metrics)
   const protocol = protocolOf('createOrder', 201, context)
 
   app.post('/orders', {
@@ -50,7 +51,7 @@ export const createRoute: Routes = (app, context, done) => {
         input,
       }
 
-      const { result, replayed } = await protocol.counting(request, create(write))
+      const { result, replayed } = await protocol.commit(request, create, write)
       const mismatch = replayed && (input instanceof Problem || !isSameContent(input, result))
       // A replay shows the order as it was first answered, unless that has been erased.
       const order = result.status === 'pending' || result.redacted_at ? result : pendingOrder(result, result)
@@ -85,8 +86,8 @@ const CHANGES = [
 
 export const changeRoutes: Routes = (app, context, done) => {
   acceptJson(app, 'optional')
-  const close = orderChanger(context.db, context.lookup, 'close_orders')
-  const redact = orderChanger(context.db, context.lookup, 'redact_orders')
+  const close = orderChanger(context.db, 'close_orders')
+  const redact = orderChanger(context.db, 'redact_orders')
 
   for (const { verb, status, summary, description } of CHANGES) {
     const protocol = protocolOf(`${verb}Order`, 200, context)
@@ -111,7 +112,7 @@ export const changeRoutes: Routes = (app, context, done) => {
         const identity = changeIdentity(tenant, id, status, key)
         const write = { identity, deadline: deadlineIn(DATABASE_TIMEOUT_MS), tenant, id, status, key, input }
 
-        const { result, replayed } = await protocol.counting(request, change(write))
+        const { result, replayed } = await protocol.commit(request, change, write)
         const mismatch = input instanceof Problem || (!result.redacted_at && input.reason !== result.cancel_reason)
         return protocol.answer(reply, result, replayed, mismatch)
       },
@@ -128,12 +129,16 @@ function refusalOf({ validationError }: FastifyRequest): Problem | undefined {
 
 interface Protocol {
   describe: (answer: string, problems: ProblemKind[]) => Omit<FastifySchema, 'body' | 'params'>
-  counting: (request: FastifyRequest, writing: Promise<Committed<StoredOrder>>) => Promise<Committed<StoredOrder>>
+  commit: <Write extends Caller>(
+    request: FastifyRequest,
+    writer: Writer<Write>,
+    write: Write,
+  ) => Promise<Committed<StoredOrder>>
   answer: (reply: FastifyReply, order: StoredOrder, replayed: boolean, mismatch: boolean) => string
 }
 
 /** One operation's side of the Idempotency-Key protocol: its description, its metrics and its answers. */
-function protocolOf(operation: string, status: number, { basePath, metrics }: RouteContext): Protocol {
+function protocolOf(operation: string, status: number, { lookup, basePath, metrics }: RouteContext): Protocol {
   const options: ProtocolOptions = {
     operation,
     onMismatch: 'replay',
@@ -154,11 +159,16 @@ function protocolOf(operation: string, status: number, { basePath, metrics }: Ro
           [...problems, PAYLOAD_TOO_LARGE, UNSUPPORTED_MEDIA_TYPE, VALIDATION_FAILED],
         ),
       }),
-    counting: (request, writing) =>
-      writing.catch((error: unknown) => {
+    async commit(request, writer, write) {
+      try {
+        const { result, replayed } = await writer(write)
+        const isOwnOrder = !replayed && result.lines !== null
+        return { result: isOwnOrder ? (result as StoredOrder) : await lookup.whole(write, result), replayed }
+      } catch (error) {
         countConflict(request, options, error)
         throw error
-      }),
+      }
+    },
     answer(reply, order, replayed, mismatch) {
       markAnswer(reply, options, { status, location: `${basePath}/orders/${order.id}`, replayed, mismatch })
       reply.type(JSON_TYPE)

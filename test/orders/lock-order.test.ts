@@ -1,7 +1,6 @@
 // Two replicas batch the same two writes in opposite orders. Retries would hide a deadlock, so this watches the errors.
 import t from 'tap'
 import { OrderDatabase } from '../../src/orders/database.js'
-import { orderLookup } from '../../src/orders/lookup.js'
 import { contentOf } from '../../src/orders/order.js'
 import { changeIdentity, createIdentity, orderChanger, orderCreator } from '../../src/orders/repository.js'
 import { deadlineIn } from '../../src/postgres/connection.js'
@@ -33,7 +32,7 @@ async function race(pool, pauseAtRow, writerOn) {
 
 t.test('batches of creates do not deadlock', POSTGRES, async (t) => {
   const outcome = await race(await anyPool(t), 2, (db) => {
-    const create = orderCreator(db, orderLookup(db), metrics)
+    const create = orderCreator(db, metrics)
     return (key) =>
       create({ ...common(), identity: createIdentity('shop', key), key: `${key}`, input: contentOf(WIDGET) })
   })
@@ -45,7 +44,7 @@ t.test('batches of closes do not deadlock, and the second finds the orders close
   await pool.query(`INSERT INTO orders (tenant, idempotency_key, ${ONE_LINE.columns})
     SELECT 'shop', n, ${ONE_LINE.values()} FROM generate_series(1, 2) n`)
   const outcome = await race(pool, 1, (db) => {
-    const close = orderChanger(db, orderLookup(db), 'close_orders')
+    const close = orderChanger(db, 'close_orders')
     const change = { key: 'key', status: 'completed', input: { reason: null } } as const
     return (id) => close({ ...common(), ...change, id, identity: changeIdentity('shop', id, 'completed', 'key') })
   })
