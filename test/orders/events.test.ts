@@ -107,7 +107,7 @@ t.test('what commits while a reader waits is left for its next page', POSTGRES, 
   const reading = api.events()
   const hasLookedAgain =
     "SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SET%virtualtransaction IN%'"
-  await until(async () => (await sql(url, hasLookedAgain)).length, 'the reader to wait')
+  await until(async () => (await sql(url, hasLookedAgain)).length, 'the reader to wait', 5000)
   const releaseThird = await holdKey(url, 'default', 'third')
   await api.create('fourth')
   await releaseFirst('COMMIT')

@@ -39,7 +39,12 @@ export async function holdOpen(url, text, values?) {
   const session = await openSession(url)
   await session.query('BEGIN')
   await session.query(text, values)
-  return (ending = 'COMMIT') => session.query(ending).finally(() => session.end())
+  // A test that fails before it ends the transaction must still be able to exit.
+  session.unref()
+  return (ending = 'COMMIT') => {
+    session.ref()
+    return session.query(ending).finally(() => session.end())
+  }
 }
 
 /** Inserts an order in a transaction that stays open. Returns the function that ends it. */
