@@ -18,8 +18,8 @@ const MIB = 1024 * 1024
 export const CAPACITY = { requests: 2048, bodyBytes: 32 * MIB, responseBytes: 32 * MIB }
 // Below this, the limit on requests is limit enough.
 const SMALL_RESPONSE_CHARACTERS = 8 * 1024
-// A refused body still has to be read, though that costs far less than parsing it.
-const DISCARD_COST = 1 / 16
+/** In bytes of parsing. A refusal is logged and answered, and its body still has to be read. */
+const refusalCost = (bodyBytes: number): number => 4096 + bodyBytes / 16
 // Each keeps the start of its body in memory while it waits.
 const MOST_PACED_REFUSALS = 2048
 
@@ -46,7 +46,7 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
   function refuse(tenant: string, bodyBytes: number, answer: () => void): void {
     if (pacedRefusals >= MOST_PACED_REFUSALS) return answer()
     pacedRefusals++
-    pacer.run(tenant, bodyBytes * DISCARD_COST, () => {
+    pacer.run(tenant, refusalCost(bodyBytes), () => {
       pacedRefusals--
       answer()
     })
