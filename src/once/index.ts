@@ -72,10 +72,16 @@ export async function once<Value>(
 function toJson(value: unknown): string {
   if (value === undefined) return ''
   try {
-    const text = JSON.stringify(value) as string | undefined
+    const text = JSON.stringify(value, refuseCollections) as string | undefined
     if (text === undefined) throw new TypeError(`it is a ${typeof value}`)
     return text
   } catch (error) {
     throw misuse(`the function's result is not JSON, so nothing committed: ${(error as Error).message}`)
   }
+}
+
+/** JSON would save these as `{}`, and say nothing. */
+function refuseCollections(_name: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set) throw new TypeError(`it holds a ${value.constructor.name}`)
+  return value
 }

@@ -40,7 +40,7 @@ t.test('bad input names its cause, and commits nothing', POSTGRES, async (t) => 
     [{ input: Promise.resolve() }, /holds a Promise/],
   ]
   for (const [bad, message] of options) await t.rejects(once(pool, { ...KEY, ...bad }, addNote), message)
-  for (const result of [1n, circular, () => {}]) {
+  for (const result of [1n, circular, { ids: new Set([1]) }, () => {}]) {
     await t.rejects(
       once(pool, KEY, async (tx) => (await addNote(tx), result)),
       /result is not JSON/,
