@@ -31,10 +31,10 @@ export type KeyTable = (call: Call) => Promise<Committed<Saved>>
 const keyTables = new WeakMap<Pool, KeyTable>()
 
 export const keyTableOf = (pool: Pool): KeyTable =>
-  keyTables.get(pool) ?? keyTables.set(pool, keyTable(pool)).get(pool)!
+  keyTables.get(pool) ?? keyTables.set(pool, newKeyTable(pool)).get(pool)!
 
 /** Each call gets a transaction of its own, which opens at its function's first query. */
-function keyTable(pool: Pool): KeyTable {
+function newKeyTable(pool: Pool): KeyTable {
   // Lookups only read, so concurrent calls can share a round trip whatever their operation.
   const lookups = new BatchQueue<Call, Saved | undefined>({
     run: ({ items }) => findKeys(pool, addressesOf(items)),
@@ -107,6 +107,8 @@ export async function transact(
   } catch (error) {
     for (const transaction of opened) transaction.giveUp(error)
     throw error
+  } finally {
+    if (opened.some(({ mayLeaveSessionState }) => mayLeaveSessionState)) connection.discard()
   }
   for (const transaction of opened) transaction.markCommitted()
   return outcomes

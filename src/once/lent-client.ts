@@ -16,6 +16,7 @@ export class LentClient extends EventEmitter {
 
   readonly #transaction: LentTransaction
   readonly #pool: Pool | undefined
+  #isReleased = false
   #afterCommit: Promise<PoolClient> | undefined
   readonly #forwardError = (error: Error): boolean => this.emit('error', error)
 
@@ -28,6 +29,11 @@ export class LentClient extends EventEmitter {
 
   get isPooled(): boolean {
     return this.#pool !== undefined
+  }
+
+  /** The function's own `tx` needs no release. */
+  get isCleanlyReleased(): boolean {
+    return !this.#pool || (this.#isReleased && !this.#afterCommit)
   }
 
   query(query: Query | Cursor, values?: unknown[] | Callback, callback?: Callback): unknown {
@@ -48,6 +54,7 @@ export class LentClient extends EventEmitter {
   }
 
   release(error?: Error | boolean): void {
+    this.#isReleased = !error
     // Nothing can end its inner transaction now, and others may be waiting for their turn behind that.
     if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.requireEnded(this))
     void this.#afterCommit?.then((client) => client.off('error', this.#forwardError).release(error), ignore)

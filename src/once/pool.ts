@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { promisify } from 'node:util'
 import pg, { type Pool, type PoolClient } from 'pg'
 import { misuse } from './options.js'
 import type { LentTransaction } from './transaction.js'
@@ -15,25 +16,60 @@ export class TransactionalPool extends pg.Pool {
   constructor(config?: pg.PoolConfig) {
     super(config)
     contexts.set(this, new AsyncLocalStorage())
+    this.on('connect', (client) => refuseInsideTransactions(this, client))
   }
 
   override connect(): Promise<PoolClient>
   override connect(callback: OnConnect): void
   override connect(callback?: OnConnect): Promise<PoolClient> | void {
     const transaction = currentTransaction(this)
-    if (!transaction) return callback ? super.connect(callback) : super.connect()
+    if (!transaction && callback) return this.#checkOut(callback)
 
     const client =
-      transaction.state === 'running'
+      transaction?.state === 'running'
         ? Promise.resolve(transaction.lendClient(true))
-        : // A socket keeps the context in which it was opened, so it must not be opened in this request's.
-          transaction.requireCommitted().then(() => insideTransaction(this, undefined, () => super.connect()))
+        : Promise.resolve(transaction?.requireCommitted()).then(
+            () => promisify(this.#checkOut.bind(this))() as Promise<PoolClient>,
+          )
     if (!callback) return client
     client.then(
       (client) => callback(undefined, client, (error) => client.release(error)),
       (error: Error) => callback(error, undefined, () => {}),
     )
   }
+
+  /**
+   * A checkout or a release may open a socket, which keeps its async context for good, or call back the next in line.
+   * So neither may happen in a request's context.
+   */
+  #checkOut(callback: OnConnect): void {
+    const outside = (work: () => void): void => insideTransaction(this, undefined, work)
+    outside(() =>
+      super.connect((error, client, release) => {
+        const releaseOutside = (reason?: Error | boolean): void => outside(() => release(reason))
+        if (client) client.release = releaseOutside
+        callback(error, client, releaseOutside)
+      }),
+    )
+  }
+}
+
+/** A client that was checked out earlier, as by a hook, has a connection of its own, which would commit apart from the key. */
+function refuseInsideTransactions(pool: Pool, client: PoolClient): void {
+  const query = client.query.bind(client) as (...args: unknown[]) => unknown
+  client.query = ((...args: unknown[]) => {
+    const transaction = currentTransaction(pool)
+    if (!transaction || transaction.state === 'committed') return query(...args)
+    const error = transaction.fail(
+      misuse(
+        'this client was checked out before the handler began, so it is outside the transaction: connect inside the handler',
+      ),
+    )
+    const callback = args.at(-1)
+    return typeof callback === 'function'
+      ? queueMicrotask(() => void callback.call(undefined, error))
+      : Promise.reject(error)
+  }) as PoolClient['query']
 }
 
 export const isTransactional = (pool: Pool): boolean => contexts.has(pool)

@@ -1,6 +1,6 @@
 import type { Pool, PoolClient } from 'pg'
 import type { Connection } from '../postgres/connection.js'
-import { isTransient } from '../postgres/errors.js'
+import { isAbortedTransaction, isTransient } from '../postgres/errors.js'
 import { LentClient } from './lent-client.js'
 import type { Isolation } from './options.js'
 import { insideTransaction } from './pool.js'
@@ -38,6 +38,7 @@ export class LentTransaction<Result = any> {
   #onEnd: (() => void)[] = []
   #failure: { error: unknown } | undefined
   #transientError: unknown
+  #hasRefusedQuery = false
   #aborter: AbortController | undefined
 
   constructor(
@@ -54,6 +55,14 @@ export class LentTransaction<Result = any> {
   /** The function has yet to be given a connection, and may still get one. */
   get isWaiting(): boolean {
     return !this.#connection && this.state !== 'given up'
+  }
+
+  /**
+   * A setting or a lock can outlast the transaction. The function may have meant to clear it, with a query that was
+   * refused or has yet to come, or by having its client destroyed.
+   */
+  get mayLeaveSessionState(): boolean {
+    return this.#hasRefusedQuery || this.#clients.some((client) => !client.isCleanlyReleased)
   }
 
   get signal(): AbortSignal {
@@ -120,9 +129,10 @@ export class LentTransaction<Result = any> {
       } catch (error) {
         throw this.fail(error)
       }
-      return step(this.#connection as Connection)
+      return insideTransaction(this.#pool, undefined, () => step(this.#connection as Connection))
     })
     this.#statements = result.catch((error: unknown) => {
+      if (isAbortedTransaction(error)) this.#hasRefusedQuery = true
       if (isTransient(error)) this.#transientError = error
     })
     return result
@@ -159,6 +169,7 @@ export class LentTransaction<Result = any> {
   }
 
   refusal(): Error {
+    this.#hasRefusedQuery = true
     const { error } = this.#failure ?? {}
     const reason = error instanceof Error ? ` ${error.message}` : ''
     return new Error(`The transaction was given up, and this query would commit without it.${reason}`)

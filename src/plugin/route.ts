@@ -57,14 +57,17 @@ export function protect(
     const input = address ? fingerprint.inputDigest() : ''
     let restoreInput: (() => void) | undefined
     let payload: unknown
-    const runs: LentTransaction[] = []
+    const transactions: LentTransaction[] = []
 
-    async function run(transaction: LentTransaction): Promise<Saved> {
+    async function runHandler(transaction: LentTransaction): Promise<Saved> {
       if (restoreInput) restoreInput()
       else restoreInput = rememberInput(request)
-      runs.push(transaction)
+      transactions.push(transaction)
       // A task that an earlier run started shares the request, and must not write in this run's transaction.
-      request.idempotency = lend(() => runs.find((run) => run === currentTransaction(pool)) ?? transaction, identity)
+      request.idempotency = lend(
+        () => transactions.find((own) => own === currentTransaction(pool)) ?? transaction,
+        identity,
+      )
       payload = unpack(
         reply,
         await held.record(
@@ -83,7 +86,13 @@ export function protect(
     }
 
     try {
-      const { result, replayed } = await keyTable({ identity, address, deadline: deadlineIn(timeout), isolation, run })
+      const { result, replayed } = await keyTable({
+        identity,
+        address,
+        deadline: deadlineIn(timeout),
+        isolation,
+        run: runHandler,
+      })
       if (replayed && held.hasRun) await held.discard()
       const location = result.headers.location as string | undefined
       if (address)

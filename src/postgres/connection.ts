@@ -33,6 +33,8 @@ export interface Connection {
   query: <Row extends QueryResultRow>(sql: string | QueryConfig, values?: unknown[]) => Promise<QueryResult<Row>>
   /** Starts a query that reads or writes its own rows, such as a cursor. */
   submit: (query: Submittable) => void
+  /** Has the connection closed when the loan ends, because its session is not fit for the next borrower. */
+  discard: () => void
   /** For one of the server's timeouts, which must end the work because Postgres does not notice a closed socket. */
   millisecondsLeft: () => number
   /** Rejects with `DatabaseUnavailable` as soon as the deadline passes or the connection is lost. */
@@ -69,6 +71,7 @@ export async function withConnection<Result>(
     throw error
   })
 
+  let isDiscarded = false
   const connection: Connection = {
     query: (sql, values) =>
       ended
@@ -81,10 +84,11 @@ export async function withConnection<Result>(
       if (ended) throw ended
       client.query(query)
     },
+    discard: () => (isDiscarded = true),
     millisecondsLeft: () => Math.max(Math.ceil(timeLeft(deadline)), 1),
     lost,
   }
-  const giveBack = (isReusable: boolean): void => client.off('error', onError).release(!isReusable)
+  const giveBack = (isReusable: boolean): void => client.off('error', onError).release(isDiscarded || !isReusable)
 
   try {
     const result = await Promise.race([work(connection), lost])
