@@ -14,7 +14,9 @@ export type Line = components['schemas']['Line']
 export type OrderPage = components['schemas']['OrderPage']
 export type OrderEvent = components['schemas']['OrderEvent']
 export type EventPage = components['schemas']['EventPage']
-export type ListQuery = NonNullable<operations['listOrders']['parameters']['query']>
+type TimeBound = 'created_from' | 'created_before'
+export type ListQuery = Omit<NonNullable<operations['listOrders']['parameters']['query']>, TimeBound> &
+  Partial<Record<TimeBound, string | Date>>
 export type EventQuery = NonNullable<operations['listEvents']['parameters']['query']>
 
 export interface ClientOptions extends RetryOptions {
@@ -75,8 +77,30 @@ const isPage = ({ data }: Partial<OrderPage>): boolean => Array.isArray(data)
 const isEventPage = ({ data, next_cursor }: Partial<EventPage>): boolean => Array.isArray(data) && Boolean(next_cursor)
 
 function queryString(query: ListQuery | EventQuery): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null)
-  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString()}`
+  const search = new URLSearchParams()
+  for (const [name, value] of Object.entries<string | number | Date | null | undefined>(query)) {
+    if (value instanceof Date) {
+      if (Number.isNaN(value.getTime())) throw new TypeError(`${name} is an invalid Date`)
+      search.set(name, value.toISOString())
+    } else if (value !== undefined && value !== null) {
+      search.set(name, String(value))
+    } else if (name === 'customer') {
+      // Dropping it would show, or erase, every customer's orders in place of one's.
+      throw new TypeError(`customer is ${value}. Leave it out to list the orders of all customers.`)
+    }
+  }
+  return `?${search.toString()}`
+}
+
+/** A misspelt `key` that was ignored would give each retry a new key, and so a new order. */
+function checkOptions<Options extends object>(options: Options | undefined, ...known: (keyof Options)[]): void {
+  if (options === undefined) return
+  const expected = `{ ${known.join(', ')} }`
+  if (typeof options !== 'object' || options === null) throw new TypeError(`Options must be an object: ${expected}`)
+  // Inherited names count too, which catches an AbortSignal that is passed in place of the options.
+  for (const name in options) {
+    if (!known.includes(name)) throw new TypeError(`Unknown option "${name}". Expected ${expected}`)
+  }
 }
 
 /** The quoted form carries any printable key as it is, commas and quotes included. */
@@ -105,17 +129,22 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
   async function read<Body>(
     url: string,
     isAnswer: (body: Partial<Body>) => boolean,
-    { signal }: ReadOptions = {},
+    options: ReadOptions = {},
     policy = retryPolicy,
   ): Promise<Body> {
+    checkOptions(options, 'signal')
+    const { signal } = options
     return (await sendWithRetries({ url, init: { headers: readHeaders }, isAnswer, signal }, undefined, policy)).body
   }
 
   async function write(
     url: string,
     input: object,
-    { key = crypto.randomUUID(), signal }: WriteOptions = {},
+    options: CancelOptions = {},
+    ...alsoKnown: (keyof CancelOptions)[]
   ): Promise<WriteResult> {
+    checkOptions(options, 'key', 'signal', ...alsoKnown)
+    const { key = crypto.randomUUID(), signal } = options
     const headers = { ...writeHeaders, 'idempotency-key': keyHeader(key) }
     const init = { method: 'POST', headers, body: JSON.stringify(input) }
     const { body, response } = await sendWithRetries<Order>({ url, init, isAnswer: isOrder, signal }, key, retryPolicy)
@@ -123,13 +152,13 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
     return { order: body, replayed: has('idempotent-replayed'), mismatch: has('idempotent-mismatch') }
   }
 
-  const page: OrdersClient['page'] = (query = {}, options) =>
+  const page: OrdersClient['page'] = async (query = {}, options) =>
     read<OrderPage>(urlOf('/orders') + queryString(query), isPage, options)
 
   return {
     create: (order, options) => write(urlOf('/orders'), order, options),
     complete: (id, options) => write(urlOf('/orders/{id}/complete', id), {}, options),
-    cancel: (id, options) => write(urlOf('/orders/{id}/cancel', id), { reason: options?.reason }, options),
+    cancel: (id, options) => write(urlOf('/orders/{id}/cancel', id), { reason: options?.reason }, options, 'reason'),
     redact: (id, options) => write(urlOf('/orders/{id}/redact', id), {}, options),
     get: (id, options) => read<Order>(urlOf('/orders/{id}', id), isOrder, options),
     page,
@@ -141,13 +170,17 @@ export function createClient({ baseUrl, token, strict = true, ...options }: Clie
         cursor = next_cursor ?? undefined
       } while (cursor)
     },
-    async *events({ cursor, limit } = {}, { signal, interval = 500, onRetry } = {}) {
+    async *events(query = {}, options = {}) {
+      checkOptions(query, 'cursor', 'limit')
+      checkOptions(options, 'signal', 'interval', 'onRetry')
+      const { signal, interval = 500, onRetry } = options
+      let { cursor } = query
       if (!(interval >= 0 && interval < 2 ** 31)) throw new TypeError('interval must be from 0 ms to 24 days')
       const policy = { ...retryPolicy, neverGivesUp: true, onRetry }
       try {
         for (;;) {
           const page = await read<EventPage>(
-            urlOf('/events') + queryString({ cursor, limit }),
+            urlOf('/events') + queryString({ ...query, cursor }),
             isEventPage,
             { signal },
             policy,

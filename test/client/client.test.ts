@@ -271,3 +271,35 @@ testBothWays('a redirect is reported, and never followed', async (t) => {
   t.match(await failureOf(client.create(WIDGET)), { status: 301, message: /\/moved/, outcomeUnknown: false })
   t.equal(sent.length, 1)
 })
+
+t.test('a wrong option, or a customer that is missing, is refused before anything is sent', async (t) => {
+  const { client, sent } = await scripted(t, [])
+  const { signal } = new AbortController()
+  for (const [call, message] of [
+    [() => client.create(WIDGET, { idempotencyKey: 'key' }), /Unknown option "idempotencyKey"/],
+    [() => client.create(WIDGET, 'key'), /must be an object/],
+    [() => client.complete(1, { reason: 'Shipped' }), /Unknown option "reason"/],
+    [() => client.cancel(1, 'Out of stock'), /must be an object/],
+    [() => client.cancel(1, { cancel_reason: 'Out of stock' }), /Unknown option "cancel_reason"/],
+    [() => client.redact(1, null), /must be an object/],
+    [() => client.get(1, signal), /Unknown option/],
+    [() => client.page({}, { limit: 1 }), /Unknown option "limit"/],
+    [() => client.events({ signal }).next(), /Unknown option "signal"/],
+    [() => client.events({}, { cursor: 'saved' }).next(), /Unknown option "cursor"/],
+    [() => client.list({ customer: undefined }).next(), /customer is undefined/],
+    [() => client.page({ customer: null }), /customer is null/],
+    [() => client.page({ created_from: new Date('never') }), /created_from is an invalid Date/],
+  ]) {
+    await t.rejects(call(), { name: 'TypeError', message })
+  }
+  t.strictSame(sent, [])
+})
+
+t.test('a time bound may be a Date, and a key or a status may be undefined', async (t) => {
+  const { order } = await orders.create({ ...WIDGET, customer: 'dated' }, { key: undefined })
+  const found = (bounds) => collect(orders.list({ customer: 'dated', status: undefined, ...bounds }))
+  const [created, justAfter] = [0, 1].map((later) => new Date(Date.parse(order.created_at) + later))
+  t.strictSame(await found({ created_from: created, created_before: justAfter }), [order])
+  t.strictSame(await found({ created_from: justAfter }), [])
+  t.strictSame(await found({ created_before: created }), [])
+})
