@@ -1,13 +1,13 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { request } from 'node:http'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
 import t from 'tap'
 import { ordersApi, serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 import { bearer, startGateway, tokenOf } from '../support/gateway.js'
 import { send, tally, times, verdict } from '../support/http.js'
-import { needs, scratchFolder, until } from '../support/programs.js'
-import { asTenant, SECRET } from '../support/service.js'
+import { needs, run, scratchFolder, until } from '../support/programs.js'
+import { asTenant, ROOT, SECRET } from '../support/service.js'
 import { openSwaggerUi, REMOTE_HOST, startBrowser } from '../support/swagger-ui.js'
 
 const GATEWAY = { skip: POSTGRES.skip || needs('nginx', 'envsubst').skip }
@@ -96,8 +96,30 @@ t.test('the gateway', GATEWAY, async (t) => {
       ['GATEWAY_REPLICAS', `${replica.url}/`],
       ['GATEWAY_RATE', '10r/s'],
       ['BASE_PATH', 'shop'],
+      ['GATEWAY_LOG_LEVEL', 'loud'],
     ]) {
       await t.rejects(gatewayFor(t, replica, { [name]: value }), { message: new RegExp(`ended: ${name} must be `) })
+    }
+  })
+
+  t.test('takes relative paths from the working folder', async (t) => {
+    const gateway = await gatewayFor(t, replica, {
+      GATEWAY_FOLDER: relative(folder, scratchFolder()),
+      GATEWAY_TOKENS: 'token*.conf',
+    })
+    t.equal((await ordersApi(gateway.url, bearer('north')).list()).status, 200)
+  })
+
+  const AS_ROOT = { skip: process.getuid() !== 0 && 'needs root' }
+  t.test('as root, refuses a folder that its workers cannot reach', AS_ROOT, async (t) => {
+    const closed = scratchFolder()
+    mkdirSync(join(closed, 'inner'))
+    chmodSync(join(closed, 'inner'), 0o755)
+    for (const GATEWAY_FOLDER of [closed, join(closed, 'inner')]) {
+      // The port is taken, so that a gateway which got past the check would still end.
+      const taken = new URL(url).host
+      const env = { GATEWAY_FOLDER, GATEWAY_SECRET: SECRET, GATEWAY_REPLICAS: taken, GATEWAY_LISTEN: taken }
+      await t.rejects(run('sh', [`${ROOT}deploy/gateway.sh`], { env }), { message: `chmod o+x ${closed}\n` })
     }
   })
 
@@ -129,6 +151,8 @@ t.test('the gateway', GATEWAY, async (t) => {
       tenant: 'north',
       path: '/orders',
       status: '200',
+      replica: new URL(replica.url).host,
+      replica_status: '200',
       request_id: headers['x-request-id'],
     })
     t.notMatch(line, 'jane')
@@ -146,7 +170,7 @@ t.test('the gateway', GATEWAY, async (t) => {
     await until(async () => (await loud.create(`rated ${index}`)).status === 201, 'the refused order to be made')
   })
 
-  t.test("one tenant's stalled bodies leave room for another's requests", async (t) => {
+  t.test("one tenant's stalled bodies leave room for its reads, and for another's writes", async (t) => {
     const headers = { ...bearer('north'), 'content-length': 100 }
     const stalled = await times(2048, async () => {
       const call = request(`${url}/orders`, { method: 'POST', headers, agent: false }).on('error', () => {})
@@ -154,13 +178,29 @@ t.test('the gateway', GATEWAY, async (t) => {
       return call
     })
     t.teardown(() => stalled.forEach((call) => call.destroy()))
-    await until(async () => (await north.list()).status === 503, 'the limit to be reached', 8000)
+    await until(async () => (await north.create('key')).status === 503, 'the limit to be reached', 8000)
+    t.equal((await north.list()).status, 200)
     t.equal((await south.create('beside the stalled')).status, 201)
   })
 
   t.test('with no replica, the answer is a 503 problem', async (t) => {
     await replica.stop('SIGKILL')
     t.hasStrict(await south.create('key'), { status: 503, headers: { 'retry-after': '1' } })
+  })
+
+  t.test("a replica's failure is logged without the query, unless GATEWAY_LOG_LEVEL asks for it", async (t) => {
+    async function logsOf(env) {
+      const GATEWAY_ACCESS_LOG = join(scratchFolder(), 'access.log')
+      const gateway = await gatewayFor(t, replica, { GATEWAY_ACCESS_LOG, ...env })
+      await ordersApi(gateway.url, bearer('north')).list({ customer: 'jane@example.com' })
+      const access = await until(() => readFileSync(GATEWAY_ACCESS_LOG, 'utf8'), 'the log')
+      await gateway.stop()
+      return access + gateway.output
+    }
+    const logs = await logsOf({})
+    t.match(logs, '"replica_status":"502')
+    t.notMatch(logs, 'jane')
+    t.match(await logsOf({ GATEWAY_LOG_LEVEL: 'error' }), 'jane')
   })
 })
 
