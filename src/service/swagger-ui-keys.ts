@@ -57,10 +57,14 @@ export function idempotencyKeys(system: System): object {
     const tidy = (name: string, value: unknown): unknown => {
       if (typeof value === 'string') return name === 'currency' ? value.toUpperCase() : value.trim()
       if (typeof value !== 'object' || Array.isArray(value)) return value
-      return value ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : undefined
+      if (!value) return undefined
+      const fields = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
+      if (name !== 'metadata') return Object.fromEntries(fields)
+      // The service keeps metadata as it is written. As pairs in one string, it is out of this function's reach.
+      return fields.length > 0 ? JSON.stringify(fields) : undefined
     }
     try {
-      return JSON.stringify(JSON.parse(body, tidy))
+      return JSON.stringify(JSON.parse(body), tidy)
     } catch {
       return body
     }

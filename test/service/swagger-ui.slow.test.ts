@@ -85,6 +85,21 @@ t.test('Swagger UI', needs('chromium'), async (t) => {
     t.strictSame(await create.execute(), replay)
   })
 
+  t.test('takes metadata as it is written, in any order', async (t) => {
+    const { create } = await visit(t)
+    const statuses = []
+    for (const metadata of [
+      { currency: 'eur', note: 'gift' },
+      { currency: 'EUR', note: 'gift' },
+      { currency: 'eur', note: 'gift ' },
+      { note: 'gift', currency: 'eur' },
+    ]) {
+      await create.body.fill(order('Tagged', { metadata }))
+      statuses.push((await create.execute()).status)
+    }
+    t.strictSame(statuses, [201, 201, 201, 200])
+  })
+
   t.test('finds the key again after a lost answer and a reload', async (t) => {
     const { page, create, open, outcome } = await visit(t)
     await create.body.fill(order('Lost'))
