@@ -13,7 +13,7 @@ const CART = { lines: [{ item: 'Lamp', quantity: 2, price: 9.5 }], customer: 'An
 
 function commandsUnder(heading) {
   const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${heading}\n`))
-  return [...section.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, commands]) => commands).join('')
+  return [...section.matchAll(/^```sh\n([^]*?)^```/gm)].map(([, commands]) => commands)
 }
 
 t.test("the manual's restore works under running replicas", needs('postgres', 'psql', 'pg_dump'), async (t) => {
@@ -26,7 +26,8 @@ t.test("the manual's restore works under running replicas", needs('postgres', 'p
   for (const replica of replicas) t.teardown(() => replica.stop('SIGKILL'))
 
   const shell = { cwd: scratchFolder(), env: { PGHOST: '127.0.0.1', PGPORT: String(cluster.port), PGUSER: 'postgres' } }
-  const follow = (heading) => run('bash', ['-ec', commandsUnder(heading)], shell)
+  const execute = (...commands) => run('bash', ['-ec', commands.join('')], shell)
+  const follow = (heading) => execute(...commandsUnder(heading))
   const create = (key, { url } = replicas[0]) => post(`${url}/orders`, key, CART)
   const change = (order, verb) => post(`${replicas[0].url}/orders/${order.body.id}/${verb}`, verb)
   const eventsAfter = async (cursor = '') => (await send(`${replicas[0].url}/events?cursor=${cursor}`)).body
@@ -67,4 +68,26 @@ t.test("the manual's restore works under running replicas", needs('postgres', 'p
     const events = (await eventsAfter(next_cursor)).data.map(({ type, order }) => ({ type, id: order.id }))
     t.strictSame(events, [{ type: 'order.created', id }], 'a saved cursor gives the new event')
   }
+
+  async function keysServed() {
+    const list = () => send(`${replicas[0].url}/orders`)
+    return (await until(async () => (await list()).body.data, 'the list', 15_000)).map((order) => order.idempotency_key)
+  }
+  const [, moveSequence, putInPlace] = commandsUnder('Restore')
+  t.match(await execute(putInPlace), 'ROLLBACK', 'the last step fails when it is repeated alone')
+  t.strictSame(await keysServed(), ['kept', 'erased', 'lost'], 'and the service goes on')
+
+  // A replaced database is named after the second.
+  await sleep(1000)
+  await follow('Restore')
+  t.strictSame(await keysServed(), ['kept', 'erased'], 'a second restore works')
+
+  await sleep(1000)
+  const [{ replaced }] = await sql(
+    cluster.url,
+    "SELECT max(datname) AS replaced FROM pg_database WHERE datname ~ 'replaced'",
+  )
+  const undo = commandsUnder('Undo a restore')[0].replace(/orders_replaced_\w+/, replaced)
+  await execute(undo, moveSequence.replace('1000000000', '2000000000'), putInPlace)
+  t.strictSame(await keysServed(), ['kept', 'erased', 'lost'], 'and can be undone')
 })
