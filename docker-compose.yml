@@ -23,6 +23,8 @@ x-replica: &replica
 services:
   postgres:
     image: postgres:17
+    # The text of a failed statement can name a customer, so it is kept out of the log.
+    command: [postgres, -c, log_min_error_statement=panic]
     restart: unless-stopped
     environment:
       POSTGRES_USER: orders

@@ -34,6 +34,8 @@ postgresql:
     replication: { username: replicator }
   parameters:
     unix_socket_directories: ''
+    # The text of a failed statement can name a customer, so it is kept out of the log.
+    log_min_error_statement: panic
   basebackup:
     checkpoint: fast
   pg_hba:
