@@ -16,7 +16,15 @@ t.test('the served document is the committed one, and shows only the public side
   const operations = Object.values(body.paths).flatMap((path) =>
     Object.values(path).map(({ operationId }) => operationId),
   )
-  t.strictSame(operations.sort(), ['cancelOrder', 'completeOrder', 'createOrder', 'getOrder', 'listOrders'])
+  t.strictSame(operations.sort(), [
+    'cancelOrder',
+    'completeOrder',
+    'createOrder',
+    'getOrder',
+    'listEvents',
+    'listOrders',
+    'redactOrder',
+  ])
 })
 
 t.test('a generated client gets one type for 201 and 200, and survives new values', async (t) => {
