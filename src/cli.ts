@@ -33,8 +33,6 @@ function tuneGarbageCollector(): void {
   // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
   // into the old generation, and the process would stay a fifth slower for the rest of its life.
   setFlagsFromString('--no-allocation-site-pretenuring')
-  // Keeps the young generation at the 16 MiB that loading has brought it to. Under load, Node 24 grows it to 128 MiB.
-  setFlagsFromString('--semi-space-growth-factor=1')
   // On a machine with much memory, V8 would let the old generation reach four times its live size between collections.
   setFlagsFromString('--heap-growing-percent=100')
 }
