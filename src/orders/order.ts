@@ -121,7 +121,9 @@ export function orderJson(order: StoredOrder): string {
 const textField = (name: string, text: string | null): string =>
   text === null ? '' : `,"${name}":${JSON.stringify(text)}`
 
+/** Cuts the item, quantity and price out of the stored line. No text can hold these marks, since its quotes are escaped. */
 function onlyLineFields(lines: string): string {
-  const [{ item, quantity, price }] = JSON.parse(lines) as [NewLine]
-  return `${textField('item', item)},"quantity":${quantity},"price":${price}`
+  const amounts = lines.lastIndexOf(',"quantity":')
+  const sku = lines.indexOf(',"sku":')
+  return `,${lines.slice('[{'.length, sku < 0 ? amounts : sku)}${lines.slice(amounts, lines.lastIndexOf(',"total_price":'))}`
 }

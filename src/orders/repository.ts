@@ -37,6 +37,18 @@ export const changeIdentity = (tenant: string, id: number, status: Change['statu
 const inLockOrder = <Write extends KeyedWrite>(writes: Write[]): Write[] =>
   writes.toSorted((a, b) => (a.identity < b.identity ? -1 : 1))
 
+/** Absent fields are left out, which spares Postgres from parsing them. */
+const newRow = (tenant: string, key: string, order: Content): object => ({
+  tenant,
+  key,
+  line_count: order.line_count,
+  total_price: order.total_price,
+  currency: order.currency ?? undefined,
+  reference: order.reference ?? undefined,
+  customer: order.customer ?? undefined,
+  metadata: order.metadata ?? undefined,
+})
+
 export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<OrderWrite<Content>> {
   const queue = batchQueue<OrderWrite<Content>>({
     async run(batch) {
@@ -44,9 +56,9 @@ export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<O
       const requests: object[] = []
       const allLines: string[] = []
       for (const { tenant, key, input } of inLockOrder(batch.items)) {
-        const { lines = '', ...fields } = input instanceof Problem ? {} : input
-        requests.push({ tenant, key, ...fields })
-        allLines.push(lines)
+        const isValid = !(input instanceof Problem)
+        requests.push(isValid ? newRow(tenant, key, input) : { tenant, key })
+        allLines.push(isValid ? input.lines : '')
       }
       return db.write('create_orders', batch, [MOST_ROW_BYTES, JSON.stringify(requests), allLines.join('\n')])
     },
