@@ -3,6 +3,8 @@ import type { Pause } from '../postgres/limiter.js'
 
 // About 5 ms of parsing and validation.
 const BYTES_PER_TURN = 128 * 1024
+// Below this, the limit on open requests keeps a turn short enough.
+const SMALL_BYTES = 512
 
 interface Lane {
   spent: number
@@ -20,6 +22,7 @@ export class Pacer {
 
   /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
   run(tenant: string, bytes: number, start: () => void): void {
+    if (bytes < SMALL_BYTES && !this.#lanes.has(tenant)) return start()
     const lane = this.#lanes.get(tenant) ?? this.#openLane(tenant)
     if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push({ bytes, start })
     lane.spent += bytes
