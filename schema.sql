@@ -155,9 +155,13 @@ RETURN nextval('orders_id_seq'::regclass);
 
 CREATE OR REPLACE FUNCTION public.last_order_position()
  RETURNS bigint
- LANGUAGE sql
+ LANGUAGE plpgsql
  SECURITY DEFINER
-RETURN (SELECT CASE WHEN orders_id_seq.is_called THEN orders_id_seq.last_value ELSE (orders_id_seq.last_value - 1) END AS "case" FROM orders_id_seq);
+ SET search_path TO 'public', 'pg_temp'
+AS $function$
+BEGIN
+  RETURN (SELECT CASE WHEN is_called THEN last_value ELSE last_value - 1 END FROM orders_id_seq);
+END $function$;
 
 CREATE OR REPLACE PROCEDURE public.require_order_indexes()
  LANGUAGE plpgsql

@@ -91,13 +91,23 @@ COMMENT ON COLUMN orders.closed_position IS 'The position of the close in the ev
 COMMENT ON COLUMN orders.redacted_position IS 'The position of the redaction in the event feed, likewise.';
 COMMENT ON INDEX orders_by_last_position IS 'Gives check_orders the highest position of any tenant in one probe.';
 
--- These two let a role use the sequence with no grant beyond those on the table. Their bodies are bound as they are
--- created, so a caller's search_path cannot redirect them.
+-- These two let a role use the sequence with no grant beyond those on the table. A caller's search_path cannot
+-- redirect them: the first is bound as it is created, and the second has a path of its own. That one is in PL/pgSQL
+-- because an SQL function would be planned again for every write.
 CREATE FUNCTION next_order_position() RETURNS bigint LANGUAGE sql SECURITY DEFINER
 RETURN nextval('orders_id_seq');
 
-CREATE FUNCTION last_order_position() RETURNS bigint LANGUAGE sql SECURITY DEFINER
-RETURN (SELECT CASE WHEN is_called THEN last_value ELSE last_value - 1 END FROM orders_id_seq);
+CREATE FUNCTION last_order_position() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
+AS $$
+BEGIN
+  RETURN (SELECT CASE WHEN is_called THEN last_value ELSE last_value - 1 END FROM orders_id_seq);
+END $$;
+
+DO $$
+BEGIN
+  EXECUTE format('ALTER FUNCTION last_order_position SET search_path = %s, pg_temp',
+    (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'orders_id_seq'::regclass));
+END $$;
 
 CREATE PROCEDURE require_order_indexes()
 LANGUAGE plpgsql
