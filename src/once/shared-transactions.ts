@@ -2,7 +2,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import type { Pool } from 'pg'
 import { BatchQueue } from '../postgres/batch-queue.js'
-import { withConnection, type Connection } from '../postgres/connection.js'
+import { deadlineIn, timeLeft, withConnection, type Connection } from '../postgres/connection.js'
 import { run } from '../postgres/statements.js'
 import { KeyHeld } from './errors.js'
 import type { Saved } from './key-table-sql.js'
@@ -17,17 +17,22 @@ const LARGEST_BATCH = 32
 /** It may match too much, since the price of that is only that the function runs alone. */
 const CHANGES_A_SETTING = String.raw`(^|;|\*/|--.*\n|\b(begin|then|else)\b)\s*(re)?set\s|set_config`
 
-/** The database's own routines that change a setting count too, as do those that call them. */
+/** How long the list of the database's routines is trusted, since a migration may change them under a running app. */
+const ROUTINES_FRESH_MS = 1000
+
+/** SQL may also change a setting by naming a routine that does, or a table whose trigger does, at any remove. */
 async function sqlThatChangesSettings(connection: Connection): Promise<RegExp> {
-  const routines = await run<{ name: string; source: string }>(
+  // Postgres's own routines have the oids below 16384.
+  const indirect = await run<{ name: string; source: string }>(
     connection,
-    `SELECT proname AS name, coalesce(pg_get_function_sqlbody(oid), prosrc) AS source FROM pg_proc
-     WHERE pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)`,
+    `SELECT proname AS name, coalesce(pg_get_function_sqlbody(oid), prosrc) AS source FROM pg_proc WHERE oid >= 16384
+     UNION ALL
+     SELECT relname, tgfoid::regproc::text FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE NOT tgisinternal`,
   )
   for (let names: string[] = []; ;) {
-    const calls = names.map((name) => String.raw`${name.replace(/\W/g, '.')}"?\s*\(`)
-    const pattern = new RegExp([CHANGES_A_SETTING, ...calls].join('|'), 'i')
-    const matching = routines.filter(({ source }) => pattern.test(source))
+    const mentions = names.map((name) => String.raw`\b${name.replace(/\W/g, '.')}\b`)
+    const pattern = new RegExp([CHANGES_A_SETTING, ...mentions].join('|'), 'i')
+    const matching = indirect.filter(({ source }) => pattern.test(source))
     if (matching.length === names.length) return pattern
     names = matching.map(({ name }) => name)
   }
@@ -35,6 +40,7 @@ async function sqlThatChangesSettings(connection: Connection): Promise<RegExp> {
 
 export function batchedKeyTable(pool: Pool, timeoutMs: number): KeyTable {
   let changesSettings: RegExp | undefined
+  let freshUntil = 0
   let mustRunAlone = false
 
   /** A setting lasts until the transaction ends, so the next function would see it. It may name a tenant or a role. */
@@ -48,7 +54,10 @@ export function batchedKeyTable(pool: Pool, timeoutMs: number): KeyTable {
     run: ({ items: calls, deadline, lockWaitMs }) =>
       withConnection(pool, deadline, async (connection) => {
         const isShared = calls.length > 1
-        if (isShared) changesSettings ??= await sqlThatChangesSettings(connection)
+        if (isShared && timeLeft(freshUntil) <= 0) {
+          changesSettings = await sqlThatChangesSettings(connection)
+          freshUntil = deadlineIn(ROUTINES_FRESH_MS)
+        }
         for (const call of calls)
           call.transaction = new LentTransaction(pool, call.run, isShared ? refuseSettings : undefined)
         return transact(pool, connection, calls, lockWaitMs)

@@ -58,13 +58,20 @@ t.test('a retry that has used up its time waiting passes no deadline on to other
 for (const [name, setTenant] of Object.entries({
   set_config: (tx, text) => tx.query("SELECT set_config('app.tenant', $1, true)", [text]),
   'SET LOCAL': (tx, text) => tx.query(`/* tenant */ set local app.tenant = '${text}'`),
+  "a table's trigger": (tx, text) => tx.query('INSERT INTO visits VALUES ($1)', [text]),
   'a routine of its own': (tx, text) => tx.query('SELECT sign_in($1)', [text]),
 })) {
   t.test(`a handler that changes a setting with ${name} runs alone`, POSTGRES, async (t) => {
     const host = await startHost(t, { route: { batch: true } })
+    // The routines appear while the app is running.
+    await times(10, (index) => host.send(`earlier ${index}`))
+    await sleep(1000)
     await host.pool.query(`
       CREATE FUNCTION use_tenant(name text) RETURNS text LANGUAGE sql RETURN set_config('app.tenant', name, true);
-      CREATE FUNCTION sign_in(name text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN use_tenant(name); END $$`)
+      CREATE FUNCTION sign_in(name text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN use_tenant(name); END $$;
+      CREATE TABLE visits (name text);
+      CREATE FUNCTION visit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM sign_in(NEW.name); RETURN NEW; END $$;
+      CREATE TRIGGER visit BEFORE INSERT ON visits FOR EACH ROW EXECUTE FUNCTION visit()`)
     host.handler = async ({ body }, tx) => {
       const { rows } = await tx.query("SELECT coalesce(current_setting('app.tenant', true), '') AS seen")
       await setTenant(tx, body.text)
