@@ -52,7 +52,7 @@ export async function once<Value>(
   const operation = requireName('operation', options.operation)
   const key = requireName('key', options.key)
   if (PLACEHOLDER.test(key)) throw misuse(`the key "${key}" looks like a variable that was never filled in`)
-  const input = digest(canonical(options.input))
+  const input = options.input === undefined ? '' : digest(canonical(options.input))
 
   const { result, replayed } = await keyTableOf(pool)({
     identity: `${scope}\0${operation}\0${key}`,
@@ -64,7 +64,7 @@ export async function once<Value>(
       return { input, status: 200, headers: {}, body: toJson(value) }
     },
   })
-  if (result.input !== input) throw new KeyReused()
+  if (input && result.input && result.input !== input) throw new KeyReused()
   return { value: (result.body === '' ? undefined : JSON.parse(String(result.body))) as AsJson<Value>, replayed }
 }
 

@@ -60,6 +60,7 @@ t.test('input is compared by its meaning', POSTGRES, async (t) => {
   const first = { a: new Date(0), b: new Map([[1, 2]]), c: Buffer.from('c') }
   await send(first)
   t.equal((await send({ c: first.c, b: first.b, a: first.a.toJSON() })).replayed, true)
+  t.equal((await send(undefined)).replayed, true, 'and only if it is given')
   for (const change of [{ a: new Date(1) }, { b: new Map([[1, 3]]) }, { c: Buffer.from('d') }]) {
     await t.rejects(send({ ...first, ...change }), { code: 'idempotency-key-reused' })
   }
