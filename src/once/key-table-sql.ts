@@ -1,7 +1,7 @@
 import type { Pool } from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn, type Connection } from '../postgres/connection.js'
+import type { Connection } from '../postgres/connection.js'
 import { isAbortedTransaction } from '../postgres/errors.js'
-import { literal, read, readSql, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
+import { literal, read, readSql, run, serverTimeouts, slotOwner, UNSTORABLE } from '../postgres/statements.js'
 import type { Isolation } from './options.js'
 
 /** The SQL that creates or upgrades the key table and its routines. It is safe to run at every start. */
@@ -34,8 +34,6 @@ export interface Claim {
   searchPath: string
 }
 
-const UNSTORABLE = /[\0\p{Surrogate}]/u
-
 type SavedRow = (Saved & { bytes: string | null }) | null
 
 function fromRow(row: SavedRow): Saved | undefined {
@@ -49,8 +47,8 @@ function schemaList(searchPath: string): string {
   return names.map(([bare, quoted]) => literal(quoted?.replaceAll('""', '"') ?? bare.toLowerCase())).join() || "''"
 }
 
-export async function findKeys(pool: Pool, addresses: Address[]): Promise<(Saved | undefined)[]> {
-  const [{ saved }] = (await read(pool, deadlineIn(DATABASE_TIMEOUT_MS), (connection) =>
+export async function findKeys(pool: Pool, addresses: Address[], deadline: number): Promise<(Saved | undefined)[]> {
+  const [{ saved }] = (await read(pool, deadline, (connection) =>
     run(connection, 'CALL find_idempotency_keys($1, $2, NULL)', [
       JSON.stringify(addresses),
       connection.millisecondsLeft(),

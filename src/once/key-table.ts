@@ -37,7 +37,7 @@ export const keyTableOf = (pool: Pool): KeyTable =>
 function newKeyTable(pool: Pool): KeyTable {
   // Lookups only read, so concurrent calls can share a round trip whatever their operation.
   const lookups = new BatchQueue<Call, Saved | undefined>({
-    run: ({ items }) => findKeys(pool, addressesOf(items)),
+    run: ({ items }) => findKeys(pool, addressesOf(items), Math.max(...items.map(({ deadline }) => deadline))),
     largest: LARGEST_LOOKUP,
     mostInFlight: 2,
     parts: 2,

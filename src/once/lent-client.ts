@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events'
 import pg, { type Pool, type PoolClient, type QueryConfig, type QueryResult, type Submittable } from 'pg'
+import type { Connection } from '../postgres/connection.js'
 import type { LentTransaction } from './transaction.js'
 import { splitAtTransactionControl } from './transaction-control.js'
 
@@ -16,7 +17,7 @@ export class LentClient extends EventEmitter {
 
   readonly #transaction: LentTransaction
   readonly #pool: Pool | undefined
-  #isReleased = false
+  #release: 'none' | 'clean' | 'destroy' = 'none'
   #afterCommit: Promise<PoolClient> | undefined
   readonly #forwardError = (error: Error): boolean => this.emit('error', error)
 
@@ -33,7 +34,7 @@ export class LentClient extends EventEmitter {
 
   /** The function's own `tx` needs no release. */
   get isCleanlyReleased(): boolean {
-    return !this.#pool || (this.#isReleased && !this.#afterCommit)
+    return !this.#pool || (this.#release === 'clean' && !this.#afterCommit)
   }
 
   query(query: Query | Cursor, values?: unknown[] | Callback, callback?: Callback): unknown {
@@ -54,7 +55,7 @@ export class LentClient extends EventEmitter {
   }
 
   release(error?: Error | boolean): void {
-    this.#isReleased = !error
+    this.#release = error ? 'destroy' : 'clean'
     // Nothing can end its inner transaction now, and others may be waiting for their turn behind that.
     if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.requireEnded(this))
     void this.#afterCommit?.then((client) => client.off('error', this.#forwardError).release(error), ignore)
@@ -79,7 +80,13 @@ export class LentClient extends EventEmitter {
     const { savepoints } = this.#transaction
     const text = typeof query === 'string' ? query : (query.text ?? '')
     const statements = splitAtTransactionControl(text)
-    if (!statements) return savepoints.work(this, text, (connection) => connection.query(query, values))
+    if (!statements)
+      return savepoints.work(
+        this,
+        text,
+        (connection) => connection.query(query, values),
+        values ?? (query as QueryConfig).values,
+      )
 
     const results: QueryResult[] = []
     for (const statement of statements) results.push(await savepoints.control(this, statement))
@@ -87,13 +94,14 @@ export class LentClient extends EventEmitter {
   }
 
   #submit(cursor: Cursor): Cursor {
+    const { text = '' } = cursor
+    const submit = (connection: Connection): Promise<void> => {
+      if (!splitAtTransactionControl(text)) return Promise.resolve(connection.submit(cursor))
+      throw this.#transaction.fail(new Error('Send BEGIN, COMMIT and ROLLBACK as plain text, not as query objects.'))
+    }
     const submitted =
       this.#transaction.state === 'running'
-        ? this.#queue(() =>
-            this.#transaction.savepoints.work(this, cursor.text ?? '', (connection) =>
-              Promise.resolve(connection.submit(cursor)),
-            ),
-          )
+        ? this.#queue(() => this.#transaction.savepoints.work(this, text, submit))
         : this.#late().then((client) => void client.query(cursor))
     submitted.catch((error: unknown) => cursor.handleError(error))
     return cursor
@@ -104,6 +112,7 @@ export class LentClient extends EventEmitter {
     if (this.#transaction.state === 'given up') throw this.#transaction.refusal()
     const pool = this.#pool
     if (!pool) throw new Error('tx was used after its function returned. Await every query.')
+    if (this.#release !== 'none') throw new Error('This client was used after it had been released.')
     // The caller may be in any context. In this transaction's, the pool waits for the commit.
     return (this.#afterCommit ??= this.#transaction
       .enter(() => pool.connect())

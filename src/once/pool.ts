@@ -60,15 +60,13 @@ function refuseInsideTransactions(pool: Pool, client: PoolClient): void {
   client.query = ((...args: unknown[]) => {
     const transaction = currentTransaction(pool)
     if (!transaction || transaction.state === 'committed') return query(...args)
-    const error = transaction.fail(
+    transaction.fail(
       misuse(
         'this client was checked out before the handler began, so it is outside the transaction: connect inside the handler',
       ),
     )
-    const callback = args.at(-1)
-    return typeof callback === 'function'
-      ? queueMicrotask(() => void callback.call(undefined, error))
-      : Promise.reject(error)
+    // `tx` now refuses the query, in whichever of pg's many forms it was made.
+    return (transaction.tx.query as typeof query)(...args)
   }) as PoolClient['query']
 }
 

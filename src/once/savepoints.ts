@@ -1,6 +1,7 @@
 import type { QueryResult } from 'pg'
 import type { Connection } from '../postgres/connection.js'
 import type { LentClient } from './lent-client.js'
+import { LocalSettings, localSettingsIn } from './local-settings.js'
 import { ISOLATIONS } from './options.js'
 import type { LentTransaction } from './transaction.js'
 import type { Statement } from './transaction-control.js'
@@ -10,8 +11,8 @@ interface Savepoint {
   owner: LentClient
   /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
   workers: Set<LentClient>
-  /** Present while this stands for an open inner transaction. It lets the next in line begin. */
-  end?: () => void
+  /** Present while this stands for an open inner transaction. */
+  open?: { settings: LocalSettings; wakeNext: () => void }
 }
 
 const emptyResult = (command: string): QueryResult => ({ command, rowCount: null, oid: 0, rows: [], fields: [] })
@@ -23,7 +24,7 @@ const emptyResult = (command: string): QueryResult => ({ command, rowCount: null
 export class Savepoints {
   readonly #transaction: LentTransaction
   readonly #stack: Savepoint[] = []
-  /** The line of inner transactions whose current one is just now being opened. */
+  /** The queue of inner transactions whose current one is just now being opened. */
   #opening: { last: Promise<void> } | undefined
   #opened = 0
 
@@ -31,10 +32,18 @@ export class Savepoints {
     this.#transaction = transaction
   }
 
-  work<Result>(client: LentClient, sql: string, step: (connection: Connection) => Promise<Result>): Promise<Result> {
+  work<Result>(
+    client: LentClient,
+    sql: string,
+    step: (connection: Connection) => Promise<Result>,
+    values?: unknown[],
+  ): Promise<Result> {
     return this.#transaction.inTurn(sql, (connection) => {
       this.#stack.at(-1)?.workers.add(client)
-      return step(connection)
+      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
+      return inner
+        ? inner.settings.remember(connection, localSettingsIn(sql, values)).then(() => step(connection))
+        : step(connection)
     })
   }
 
@@ -52,7 +61,7 @@ export class Savepoints {
 
   /** Fails the transaction if an inner one is open: any, or else the given client's. */
   requireEnded(client?: LentClient): void {
-    if (this.#stack.some(({ end, owner }) => end && owner === (client ?? owner))) {
+    if (this.#stack.some(({ open, owner }) => open && (!client || owner === client))) {
       this.#fail('An inner transaction was left open, so nothing committed.')
     }
   }
@@ -75,24 +84,24 @@ export class Savepoints {
    * inside the open one, where waiting for that to end would deadlock, so it nests.
    */
   async #open(owner: LentClient): Promise<void> {
-    const line = this.#opening ?? { last: Promise.resolve() }
-    const turn = line.last
-    let end!: () => void
-    line.last = new Promise((resolve) => (end = resolve))
+    const queue = this.#opening ?? { last: Promise.resolve() }
+    const turn = queue.last
+    let wakeNext!: () => void
+    queue.last = new Promise((resolve) => (wakeNext = resolve))
     if (this.#opening) await turn
 
-    this.#opening = line
+    this.#opening = queue
     const name = `idempotency_${++this.#opened}`
     try {
       await this.#transaction.inTurn('', async (connection) => {
         await connection.query(`SAVEPOINT ${name}`)
-        this.#stack.push({ name, owner, workers: new Set(), end })
+        this.#stack.push({ name, owner, workers: new Set(), open: { settings: new LocalSettings(), wakeNext } })
       })
     } catch (error) {
-      end()
+      wakeNext()
       throw error
     } finally {
-      if (this.#opening === line) this.#opening = undefined
+      if (this.#opening === queue) this.#opening = undefined
     }
   }
 
@@ -109,12 +118,13 @@ export class Savepoints {
       await connection.query(`ROLLBACK TO ${savepoint.name}`)
     }
     // Releasing it would also release any later inner transaction that is still open.
-    if (!this.#stack.slice(index + 1).some(({ end }) => end)) {
+    if (!this.#stack.slice(index + 1).some(({ open }) => open)) {
       await connection.query(`RELEASE ${savepoint.name}`)
       this.#release(index)
     }
-    savepoint.end?.()
-    savepoint.end = undefined
+    if (kind === 'commit') await savepoint.open?.settings.restore(connection)
+    savepoint.open?.wakeNext()
+    savepoint.open = undefined
     return emptyResult(kind.toUpperCase())
   }
 
@@ -137,8 +147,8 @@ export class Savepoints {
   }
 
   #rollBackTo(index: number, client: LentClient): void {
-    const isAnothers = ({ owner, end, workers }: Savepoint): boolean =>
-      (end && owner !== client) || [...workers].some((worker) => worker !== client)
+    const isAnothers = ({ owner, open, workers }: Savepoint): boolean =>
+      (open && owner !== client) || [...workers].some((worker) => worker !== client)
     if (this.#stack.slice(index).some(isAnothers)) {
       throw this.#fail(
         'An inner transaction rolled back over a query that was not part of it, so nothing committed. ' +
@@ -151,12 +161,13 @@ export class Savepoints {
 
   #release(index: number): void {
     const released = this.#stack.splice(index)
-    if (released.slice(1).some(({ end }) => end)) this.#fail('A savepoint was released over an open inner transaction.')
+    if (released.slice(1).some(({ open }) => open))
+      this.#fail('A savepoint was released over an open inner transaction.')
     for (const { workers } of released) for (const worker of workers) this.#stack.at(-1)?.workers.add(worker)
   }
 
   #innerTransactionOf(client: LentClient): number {
-    return this.#stack.findLastIndex(({ owner, end }) => end && owner === client)
+    return this.#stack.findLastIndex(({ owner, open }) => open && owner === client)
   }
 
   #fail(message: string): Error {
@@ -165,6 +176,6 @@ export class Savepoints {
 
   /** Once the transaction has failed, those that wait for their turn must wake, to be refused. */
   wakeAll(): void {
-    for (const { end } of this.#stack) end?.()
+    for (const { open } of this.#stack) open?.wakeNext()
   }
 }

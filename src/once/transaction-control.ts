@@ -21,18 +21,37 @@ const KINDS = {
 }
 
 const ONE_ORDINARY_STATEMENT = /^\s*(?:select|insert|update|delete|with)\b[^;]*(?:;\s*)?$/i
-/** Comments, then the kinds of quoted text. Within them a semicolon ends nothing. */
+/** A line comment, the start of a block comment, or one of the kinds of quoted text. */
 const COMMENT_OR_QUOTED =
-  /(--.*|\/\*[^]*?\*\/)|(?<![\w$])e'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(?<![\w$])\$([a-z_]\w*)?\$[^]*?\$\2\$/gi
+  /(--.*|\/\*)|(?<![\w$])e'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(?<![\w$])\$([a-z_]\w*)?\$[^]*?\$\2\$/gi
+
+/** Blanks the comments and hides the semicolons in quoted text. A place in the result is the same place in the SQL. */
+function masked(sql: string): string {
+  const pattern = new RegExp(COMMENT_OR_QUOTED)
+  let mask = ''
+  for (let match = pattern.exec(sql); match; match = pattern.exec(sql)) {
+    const { 0: text, 1: comment, index } = match
+    if (comment === '/*') pattern.lastIndex = endOfComment(sql, index)
+    mask +=
+      sql.slice(mask.length, index) + (comment ? ' '.repeat(pattern.lastIndex - index) : text.replaceAll(';', '_'))
+  }
+  return mask + sql.slice(mask.length)
+}
+
+/** Block comments nest in Postgres. */
+function endOfComment(sql: string, start: number): number {
+  let depth = 0
+  for (const { 0: mark, index } of sql.slice(start).matchAll(/\/\*|\*\//g)) {
+    depth += mark === '/*' ? 1 : -1
+    if (depth === 0) return start + index + mark.length
+  }
+  return sql.length
+}
 
 /** Splits SQL into its statements if any of them controls the transaction. Otherwise it can be sent as it is. */
 export function splitAtTransactionControl(sql: string): Statement[] | undefined {
   if (ONE_ORDINARY_STATEMENT.test(sql)) return undefined
-  // The mask has the same length, so that a place in it is a place in the SQL.
-  const mask = sql.replace(COMMENT_OR_QUOTED, (text, comment?: string) =>
-    comment ? ' '.repeat(text.length) : text.replaceAll(';', '_'),
-  )
-  const statements = [...mask.matchAll(/[^;\s][^;]*/g)].map(({ 0: words, index }) =>
+  const statements = [...masked(sql).matchAll(/[^;\s][^;]*/g)].map(({ 0: words, index }) =>
     classify(words.trimEnd(), sql.slice(index, index + words.length)),
   )
   return statements.some(({ kind }) => kind !== 'other') ? statements : undefined

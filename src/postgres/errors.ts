@@ -37,6 +37,8 @@ export const isSchemaMissing = hasState(/^(42P01|42883|3F000|42501)/)
 /** A serialization failure or a deadlock: Postgres rolled the work back, and it may run again. */
 export const isTransient = hasState(/^(40001|40P01)/)
 
+export const isSerializationFailure = hasState(/^40001/)
+
 export const isLockTimeout = hasState(/^55P03/)
 
 export const isAbortedTransaction = hasState(/^25P02/)

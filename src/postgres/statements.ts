@@ -6,6 +6,9 @@ import { DatabaseUnavailable, isLockTimeout, isSchemaMissing, isTransient } from
 
 export const readSql = (name: string): string => readFileSync(new URL(`../../sql/${name}.sql`, import.meta.url), 'utf8')
 
+/** What Postgres cannot store as text: NUL, and a surrogate that is not half of a pair. */
+export const UNSTORABLE = /[\0\p{Surrogate}]/u
+
 /**
  * Only a query without parameters can hold several statements, which spares round trips, so its values are literals.
  * `pg.escapeLiteral` builds its result one character at a time, which takes seconds on a large value.

@@ -89,6 +89,11 @@ const FAILS: Record<string, [(pool, tx) => Promise<unknown>, RegExp]> = {
         .then(() => tx.query('ROLLBACK TO "A b"')),
     /rolled back over/,
   ],
+  'is committed behind a nested comment': [(_pool, tx) => tx.query('/* a /* b */ c */ COMMIT'), /ends the transaction/],
+  'is committed by a query object': [
+    (_pool, tx) => new Promise((resolve) => tx.query(new pg.Query('COMMIT'), resolve)),
+    /as plain text/,
+  ],
   'is chained': [(_pool, tx) => tx.query('COMMIT AND CHAIN'), /cannot run inside/],
 }
 
@@ -106,6 +111,38 @@ for (const [name, [work, message]] of Object.entries(FAILS)) {
     t.strictSame(await notesIn(pool), [])
   })
 }
+
+t.test("an inner transaction's local role and settings end with it", POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const show = async (db) =>
+    (
+      await db.query(
+        "SELECT current_user AS role, current_setting('app.a', true) AS a, current_setting('app.b', true) AS b",
+      )
+    ).rows[0]
+  const { value } = await once(pool, KEY, async () => {
+    let inside
+    await pool.query("SET LOCAL app.a = 'outer'")
+    await inner(pool, async (client) => {
+      await client.query("SET LOCAL ROLE pg_monitor; SET LOCAL app.a = 'inner'")
+      await client.query('SELECT set_config($1, $2, true)', ['app.b', 'inner'])
+      inside = await show(client)
+    })
+    return { inside, after: await show(pool) }
+  })
+  t.strictSame(value, {
+    inside: { role: 'pg_monitor', a: 'inner', b: 'inner' },
+    after: { role: (await show(pool)).role, a: 'outer', b: '' },
+  })
+})
+
+t.test('a client that is used after its release and the commit takes no connection', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  let client
+  await once(pool, KEY, async () => (client = await pool.connect()).release())
+  await t.rejects(client.query('SELECT'), /after it had been released/)
+  t.equal(pool.idleCount, pool.totalCount)
+})
 
 t.test('tx is a pg client, on a plain pool too', POSTGRES, async (t) => {
   const pool = new pg.Pool({ connectionString: (await transactionalPool(t)).url })
