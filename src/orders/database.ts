@@ -1,7 +1,7 @@
 import type { Pool, QueryResultRow } from 'pg'
 import type { Batch } from '../postgres/batch-queue.js'
 import { deadlineIn, withConnection, type Connection } from '../postgres/connection.js'
-import { isTransient } from '../postgres/errors.js'
+import { isSerializationFailure } from '../postgres/errors.js'
 import { Limiter, type Pause } from '../postgres/limiter.js'
 import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
 import type { OrderRow } from './order.js'
@@ -65,7 +65,7 @@ export class OrderDatabase {
   async #commit(connection: Connection, sql: string, values: unknown[]): Promise<OrderRow[]> {
     if (!this.#hasStrictDefault) {
       return run<OrderRow>(connection, sql, values).catch((error: unknown) => {
-        this.#hasStrictDefault ||= isTransient(error)
+        this.#hasStrictDefault ||= isSerializationFailure(error)
         throw error
       })
     }

@@ -1,8 +1,7 @@
 import type { FuncKeywordDefinition } from 'ajv'
+import { UNSTORABLE } from '../postgres/statements.js'
 import { hasAtMostDecimals } from './money.js'
 import { parseTime } from './time.js'
-
-const UNSTORABLE = /[\0\p{Surrogate}]/u
 
 const storableText: Omit<FuncKeywordDefinition, 'keyword'> = {
   type: 'string',

@@ -9,7 +9,7 @@ import { noSuchOrder, NOT_FOUND, VALIDATION_FAILED } from './problems.js'
 import { JSON_TYPE, requirePossibleId, responses, type Routes } from './route-support.js'
 import { EventPage, EventQuery, ListQuery, Order, OrderPage, OrderParams } from './schemas.js'
 
-const callerOf = ({ tenant }: FastifyRequest): Caller => ({ tenant, deadline: deadlineIn(DATABASE_TIMEOUT_MS) })
+const requester = ({ tenant }: FastifyRequest): Caller => ({ tenant, deadline: deadlineIn(DATABASE_TIMEOUT_MS) })
 
 export const readRoutes: Routes = (app, { db, lookup, metrics }, done) => {
   app.get('/orders', {
@@ -22,7 +22,7 @@ export const readRoutes: Routes = (app, { db, lookup, metrics }, done) => {
       response: responses({ 200: jsonResponse('A page of orders.', OrderPage) }, [VALIDATION_FAILED]),
     },
     async handler(request, reply) {
-      const page = await listOrders(db, callerOf(request), request.query as ListQuery)
+      const page = await listOrders(db, requester(request), request.query as ListQuery)
       reply.type(JSON_TYPE)
       return page
     },
@@ -39,7 +39,7 @@ export const readRoutes: Routes = (app, { db, lookup, metrics }, done) => {
       response: responses({ 200: jsonResponse('The order.', Order) }, [NOT_FOUND]),
     },
     async handler(request, reply) {
-      const order = await lookup.get(callerOf(request), request.params.id)
+      const order = await lookup.get(requester(request), request.params.id)
       if (!order) throw noSuchOrder()
       reply.type(JSON_TYPE)
       return orderJson(order)
@@ -56,7 +56,7 @@ export const readRoutes: Routes = (app, { db, lookup, metrics }, done) => {
       response: responses({ 200: jsonResponse('A page of events.', EventPage) }, [VALIDATION_FAILED]),
     },
     async handler(request, reply) {
-      const page = await listEvents(db, callerOf(request), request.query as EventQuery, metrics.countHeldFeed)
+      const page = await listEvents(db, requester(request), request.query as EventQuery, metrics.countHeldFeed)
       reply.type(JSON_TYPE)
       return page
     },

@@ -33,7 +33,7 @@ export const createIdentity = (tenant: string, key: string): string => `${tenant
 export const changeIdentity = (tenant: string, id: number, status: Change['status'], key: string): string =>
   `${tenant}\0${id}\0${status === 'redacted' ? '' : `${status}\0${key}`}`
 
-/** All batches take their locks in one order, so they cannot deadlock. */
+/** The SQL takes its locks in the order that it is given. With one order for all batches, they cannot deadlock. */
 const inLockOrder = <Write extends KeyedWrite>(writes: Write[]): Write[] =>
   writes.toSorted((a, b) => (a.identity < b.identity ? -1 : 1))
 
@@ -74,6 +74,7 @@ export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<O
       const row = await queue.add(write, alone)
       // Only a request that is not valid can come back without a row.
       if (!row) throw write.input as Problem
+      // `is_written` says that this very request inserted the row. Otherwise the row is an earlier request's.
       if (row.is_written) return { result: pendingOrder(row, write.input as Content), replayed: false }
       return { result: row, replayed: true }
     },

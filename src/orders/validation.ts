@@ -58,6 +58,7 @@ function newOrderCheck(): Check {
   const [validateCart, validateOneLine] = [ajv.compile(NewCart), ajv.compile(NewOneLineOrder)]
 
   return (body) => {
+    tidy(body)
     const validate = isCart(body) ? validateCart : validateOneLine
     if (validate(body)) return totalOf(linesOf(body)) < TOTAL_LIMIT ? [] : [TOTAL_TOO_LARGE]
 
@@ -73,15 +74,16 @@ function newOrderCheck(): Check {
   }
 }
 
-/** Says which form a body has, and drops the other form's fields if they are null, which means absent. */
-function isCart(body: unknown): boolean {
-  if (typeof body !== 'object' || body === null || !('lines' in body)) return false
-  if (body.lines === null) return !delete body.lines
-  const fields = body as Record<string, unknown>
-  for (const name of ONE_LINE_FIELDS) if (fields[name] === null) delete fields[name]
+const isCart = (body: unknown): body is Record<string, unknown> =>
+  typeof body === 'object' && body !== null && 'lines' in body
+
+/** Drops the other form's fields if they are null, which means absent, and the lines that need not be checked. */
+function tidy(body: unknown): void {
+  if (!isCart(body)) return
+  const absentIfNull = body.lines === null ? ['lines'] : ONE_LINE_FIELDS
+  for (const name of absentIfNull) if (body[name] === null) delete body[name]
   // One line too many is enough to refuse. A body can hold 170,000 empty lines, and each would make three errors.
   if (Array.isArray(body.lines)) body.lines.splice(MOST_LINES + 1)
-  return true
 }
 
 function totalOfValidLines(body: unknown, faults: ErrorObject[]): number {

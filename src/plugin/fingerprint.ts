@@ -1,6 +1,6 @@
 // What a request means, taken before validation, hooks or the handler can edit it. Stored digests depend on these forms.
 import type { FastifyRequest } from 'fastify'
-import { canonical, digest, isPlainObject, NestedTooDeeply } from '../once/digest.js'
+import { canonical, DEEPEST_NESTING, digest, isPlainObject, NestedTooDeeply } from '../once/digest.js'
 import { misuse } from '../once/options.js'
 import { MALFORMED_REQUEST, Problem } from './problem.js'
 
@@ -98,7 +98,7 @@ export class Fingerprint {
 }
 
 /** Copies JSON data. Unlike structuredClone, it keeps the class instances and functions that a hook added. */
-function copy(value: unknown, levels: number = 100): unknown {
+function copy(value: unknown, levels: number = DEEPEST_NESTING): unknown {
   if (typeof value !== 'object' || value === null || levels === 0) return value
   if (Array.isArray(value)) return value.map((child) => copy(child, levels - 1))
   if (!isPlainObject(value)) return value

@@ -84,12 +84,14 @@ export function asProblem(error: unknown): Problem | undefined {
   return new Problem(UNAVAILABLE, `The database is down, or the work did not finish in time. ${RETRY_ADVICE}`)
 }
 
+/** For logs. A query string may hold personal data, such as an e-mail address that is used as a reference. */
+export const pathOf = (url: string): string | undefined => url.split('?', 1)[0]
+
 /** Logs the problem, sets its status and headers, and returns its body. The `cause` goes to the log alone. */
 export function answerProblem(reply: FastifyReply, problem: Problem, cause: unknown = problem): string {
   const { id, method, url } = reply.request
   const { status, code, retryAfterSeconds } = problem.kind
-  // A query string may hold personal data, such as an e-mail address that is used as a reference.
-  const line = { request_id: id, method, url: url.split('?', 1)[0], status, code }
+  const line = { request_id: id, method, url: pathOf(url), status, code }
   // So may the detail of a 4xx, which can quote the request.
   if (status < 500) reply.log.info(line, problem.kind.title)
   else reply.log.error({ ...line, err: cause === problem ? undefined : cause }, problem.message)

@@ -121,7 +121,8 @@ export function protect(
     return reply.sent ? undefined : reply
   }
 
-  // Ours come first, so that they see the input as it was sent, and the response before it is compressed.
+  // Fastify runs the app's hooks and then the route's. Ours are the first of the route's, so the app's onSend hooks
+  // shape what is saved, and compression, which is a route hook, does not.
   route.preParsing = first(route.preParsing, (request: ProtectedRequest, _reply, _payload, done) => {
     request[FINGERPRINT] = new Fingerprint(request, url, takesBody)
     done()

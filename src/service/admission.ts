@@ -4,12 +4,12 @@ import { BODY_LIMIT_BYTES } from '../orders/body.js'
 import type { OrderMetrics } from '../orders/context.js'
 import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
 import type { Pause } from '../postgres/limiter.js'
-import { FairShares, type Claim } from './fair-shares.js'
+import { FairShares, type Holding } from './fair-shares.js'
 import { Pacer } from './pacer.js'
 
 declare module 'fastify' {
   interface FastifyRequest {
-    claim: Claim | null
+    holding: Holding | null
   }
 }
 
@@ -52,27 +52,27 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     })
   }
 
-  app.decorateRequest('claim', null)
+  app.decorateRequest('holding', null)
   app.addHook('onRequest', (request, _reply, done) => {
     // A tenant's reads and writes have separate shares, so that its reads cannot lock its writes out.
     const { method, tenant } = request
     const isWrite = method === 'POST'
-    const claim = (request.claim = shares.claim(`${isWrite ? 'write' : 'read'} ${tenant}`))
+    const holding = (request.holding = shares.hold(`${isWrite ? 'write' : 'read'} ${tenant}`))
     // A longer body than the limit is never kept, and must not take the room of others.
     const bytes = Math.min(Number(request.headers['content-length'] ?? 0), BODY_LIMIT_BYTES)
-    if (!claim.take('requests', 1)) return refuse(tenant, bytes, () => done(TOO_MANY_REQUESTS))
-    if (!isWrite) return done(claim.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
-    if (!claim.take('bodyBytes', bytes)) return refuse(tenant, bytes, () => done(TOO_MANY_BODIES))
+    if (!holding.take('requests', 1)) return refuse(tenant, bytes, () => done(TOO_MANY_REQUESTS))
+    if (!isWrite) return done(holding.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
+    if (!holding.take('bodyBytes', bytes)) return refuse(tenant, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
     pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })
 
-  app.addHook('preParsing', ({ claim, headers, tenant }, _reply, body, done) => {
-    if (!claim || !headers['transfer-encoding']) return done()
+  app.addHook('preParsing', ({ holding, headers, tenant }, _reply, body, done) => {
+    if (!holding || !headers['transfer-encoding']) return done()
     // A chunked body declares no length, so it is counted and paced as it arrives.
     const meter = new Transform({
       transform(chunk: Buffer, _encoding, next) {
-        if (claim.take('bodyBytes', chunk.length)) pacer.run(tenant, chunk.length, () => next(null, chunk))
+        if (holding.take('bodyBytes', chunk.length)) pacer.run(tenant, chunk.length, () => next(null, chunk))
         else next(TOO_MANY_BODIES)
       },
     })
@@ -87,14 +87,14 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     done()
   })
 
-  app.addHook('onSend', ({ claim, socket }, reply, payload, done) => {
-    if (!claim) return done()
+  app.addHook('onSend', ({ holding, socket }, reply, payload, done) => {
+    if (!holding) return done()
     // Not as soon as the caller has gone, since the request's work goes on until this hook.
-    if (socket.destroyed) claim.release()
-    else reply.raw.on('close', () => claim.release())
+    if (socket.destroyed) holding.release()
+    else reply.raw.on('close', () => holding.release())
 
     const isLarge = typeof payload === 'string' && payload.length > SMALL_RESPONSE_CHARACTERS
-    if (!isLarge || socket.destroyed || claim.take('responseBytes', Buffer.byteLength(payload))) return done()
+    if (!isLarge || socket.destroyed || holding.take('responseBytes', Buffer.byteLength(payload))) return done()
     // A write may have committed by now. A 503 leaves that open, and the retry is a replay.
     for (const name of ['location', 'idempotent-replayed', 'idempotent-mismatch']) reply.removeHeader(name)
     done(null, answerProblem(reply, TOO_MANY_RESPONSES))

@@ -5,9 +5,9 @@ export interface Usage {
 }
 
 /** What one request holds. */
-export interface Claim {
+export interface Holding {
   hasRoom: (resource: keyof Usage) => boolean
-  /** Takes nothing, and returns false, if there is no room or the claim has been released. */
+  /** Takes nothing, and returns false, if there is no room or the holding has been released. */
   take: (resource: keyof Usage, amount: number) => boolean
   release: () => void
 }
@@ -27,17 +27,17 @@ function subtract(from: Usage, { requests, bodyBytes, responseBytes }: Usage): v
  */
 export class FairShares {
   readonly total = nothing()
-  readonly #holders = new Map<string, { held: Usage; claims: number }>()
+  readonly #holders = new Map<string, { held: Usage; holdings: number }>()
 
   constructor(private readonly capacity: Usage) {}
 
-  claim(name: string): Claim {
-    const holder = this.#holders.get(name) ?? { held: nothing(), claims: 0 }
-    if (holder.claims++ === 0) this.#holders.set(name, holder)
+  hold(name: string): Holding {
+    const holder = this.#holders.get(name) ?? { held: nothing(), holdings: 0 }
+    if (holder.holdings++ === 0) this.#holders.set(name, holder)
     const taken = nothing()
     let isReleased = false
 
-    const hasRoom: Claim['hasRoom'] = (resource) =>
+    const hasRoom: Holding['hasRoom'] = (resource) =>
       !isReleased && holder.held[resource] < this.capacity[resource] - this.total[resource]
     return {
       hasRoom,
@@ -53,7 +53,7 @@ export class FairShares {
         isReleased = true
         subtract(holder.held, taken)
         subtract(this.total, taken)
-        if (--holder.claims === 0) this.#holders.delete(name)
+        if (--holder.holdings === 0) this.#holders.delete(name)
       },
     }
   }

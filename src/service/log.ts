@@ -9,6 +9,7 @@ import {
   type FastifyServerOptions,
 } from 'fastify'
 import type { DatabaseError } from 'pg'
+import { pathOf } from '../plugin/problem.js'
 
 const SLOW_REQUEST_MS = 1000
 const MOST_UNWRITTEN_CHARACTERS = 4 * 1024 * 1024
@@ -29,8 +30,6 @@ export class LogOutput {
 }
 
 type RequestLog = FastifyBaseLogger & { request?: FastifyRequest }
-
-export const pathOf = (url: string): string | undefined => url.split('?', 1)[0]
 
 /** A line for every request costs a third of the throughput, so `info` has only the slow ones. */
 class QuietLog extends LogController {

@@ -3,9 +3,9 @@ import type { IncomingMessage } from 'node:http'
 import cors from '@fastify/cors'
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
 import { INTERNAL_ERROR, NOT_FOUND } from '../orders/problems.js'
-import { asProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, sendProblem } from '../plugin/problem.js'
+import { asProblem, MALFORMED_REQUEST, pathOf, Problem, RETRY_ADVICE, sendProblem } from '../plugin/problem.js'
 import { CONNECTION_OPTIONS, serveInTurn } from './connections.js'
-import { logOptions, pathOf, type LogOutput } from './log.js'
+import { logOptions, type LogOutput } from './log.js'
 import type { Settings } from './settings.js'
 
 const REQUEST_ID = /^[\x20-\x7e]{1,128}$/

@@ -4,10 +4,10 @@ import { FairShares } from '../../src/service/fair-shares.js'
 const CAPACITY = { requests: 1200, bodyBytes: 100, responseBytes: 100 }
 
 /** Opens requests for `name` until one is refused. */
-function fill(shares, name, claims = []) {
-  for (let claim = shares.claim(name); ; claim = shares.claim(name)) {
-    if (claim.take('requests', 1)) claims.push(claim)
-    else return (claim.release(), claims)
+function fill(shares, name, holdings = []) {
+  for (let holding = shares.hold(name); ; holding = shares.hold(name)) {
+    if (holding.take('requests', 1)) holdings.push(holding)
+    else return (holding.release(), holdings)
   }
 }
 
@@ -16,9 +16,9 @@ t.test('one greedy holder stops at a half, and several settle at equal shares wi
     const shares = new FairShares(CAPACITY)
     const held = Array.from({ length: holders }, (_, name) => fill(shares, `${name}`))
     for (let turn = 0; turn < 1000; turn++) {
-      held.forEach((claims, name) => {
-        claims.shift()?.release()
-        fill(shares, `${name}`, claims)
+      held.forEach((holdings, name) => {
+        holdings.shift()?.release()
+        fill(shares, `${name}`, holdings)
       })
     }
     const share = CAPACITY.requests / (holders + 1)
@@ -26,13 +26,13 @@ t.test('one greedy holder stops at a half, and several settle at equal shares wi
       held.every(({ length }) => Math.abs(length - share) <= 1),
       `${holders} hold ${held.map(({ length }) => length)}`,
     )
-    t.ok(shares.claim('newcomer').take('requests', 1))
+    t.ok(shares.hold('newcomer').take('requests', 1))
   }
 })
 
-t.test('a claim gives back all that it took, once, and takes nothing afterwards', async (t) => {
+t.test('a holding gives back all that it took, once, and takes nothing afterwards', async (t) => {
   const shares = new FairShares(CAPACITY)
-  const [kept, released] = [shares.claim('a'), shares.claim('a')]
+  const [kept, released] = [shares.hold('a'), shares.hold('a')]
   kept.take('bodyBytes', 7)
   for (const resource of ['requests', 'bodyBytes', 'responseBytes'] as const) released.take(resource, 3)
   released.release()
