@@ -64,7 +64,7 @@ export function protect(
       else restoreInput = rememberInput(request)
       transactions.push(transaction)
       // A task that an earlier run started shares the request, and must not write in this run's transaction.
-      request.idempotency = lend(
+      request.idempotency = new Lent(
         () => transactions.find((own) => own === currentTransaction(pool)) ?? transaction,
         identity,
       )
@@ -145,14 +145,21 @@ function first<Hook>(others: Hook | Hook[] | undefined, ours: NoInfer<Hook>): Ho
   return [ours, others ?? []].flat() as Hook[]
 }
 
-function lend(transaction: () => LentTransaction, identity: string): RequestIdempotency {
-  return {
-    get tx() {
-      return transaction().tx
-    },
-    get signal() {
-      return transaction().signal
-    },
-    keyFor: (name) => digest(`${identity}\0${requireName("keyFor's name", name)}`),
+/** A class, because V8 keeps an object literal's getters in its old generation, and with them the whole request. */
+class Lent implements RequestIdempotency {
+  readonly #transaction: () => LentTransaction
+  readonly keyFor: RequestIdempotency['keyFor']
+
+  constructor(transaction: () => LentTransaction, identity: string) {
+    this.#transaction = transaction
+    this.keyFor = (name) => digest(`${identity}\0${requireName("keyFor's name", name)}`)
+  }
+
+  get tx(): RequestIdempotency['tx'] {
+    return this.#transaction().tx
+  }
+
+  get signal(): AbortSignal {
+    return this.#transaction().signal
   }
 }
