@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events'
 import pg, { type Pool, type PoolClient, type QueryConfig, type QueryResult, type Submittable } from 'pg'
 import type { Connection } from '../postgres/connection.js'
 import type { LentTransaction } from './transaction.js'
-import { splitAtTransactionControl } from './transaction-control.js'
+import { splitAtTransactionControl, type Statement } from './transaction-control.js'
 
 type Callback = (error: unknown, result?: unknown) => void
 type Query = string | (QueryConfig & { callback?: Callback })
@@ -18,6 +18,8 @@ export class LentClient extends EventEmitter {
   readonly #transaction: LentTransaction
   readonly #pool: Pool | undefined
   #release: 'none' | 'clean' | 'destroy' = 'none'
+  #pending = 0
+  readonly #countEnded = (): number => this.#pending--
   #afterCommit: Promise<PoolClient> | undefined
   readonly #forwardError = (error: Error): boolean => this.emit('error', error)
 
@@ -71,12 +73,12 @@ export class LentClient extends EventEmitter {
   }
 
   #queue<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.idle.then(step)
-    this.idle = result.catch(ignore)
+    const result = this.#pending++ === 0 ? step() : this.idle.then(step)
+    this.idle = result.then(this.#countEnded, this.#countEnded)
     return result
   }
 
-  async #send(query: Query, values: unknown[] | undefined): Promise<QueryResult | QueryResult[]> {
+  #send(query: Query, values: unknown[] | undefined): Promise<QueryResult | QueryResult[]> {
     const { savepoints } = this.#transaction
     const text = typeof query === 'string' ? query : (query.text ?? '')
     const statements = splitAtTransactionControl(text)
@@ -88,8 +90,12 @@ export class LentClient extends EventEmitter {
         values ?? (query as QueryConfig).values,
       )
 
+    return this.#sendEach(statements)
+  }
+
+  async #sendEach(statements: Statement[]): Promise<QueryResult | QueryResult[]> {
     const results: QueryResult[] = []
-    for (const statement of statements) results.push(await savepoints.control(this, statement))
+    for (const statement of statements) results.push(await this.#transaction.savepoints.control(this, statement))
     return results.length === 1 ? (results[0] as QueryResult) : results
   }
 

@@ -6,6 +6,8 @@ import type { LentTransaction } from './transaction.js'
 
 type OnConnect = (error: Error | undefined, client: PoolClient | undefined, release: (error?: Error) => void) => void
 
+type Query = (...args: unknown[]) => unknown
+
 const contexts = new WeakMap<Pool, AsyncLocalStorage<LentTransaction | undefined>>()
 
 /**
@@ -16,6 +18,14 @@ export class TransactionalPool extends pg.Pool {
   constructor(config?: pg.PoolConfig) {
     super(config)
     contexts.set(this, new AsyncLocalStorage())
+    // The inherited method would work too, but it checks a client out for each query, which costs as much as a short one.
+    const query = this.query.bind(this) as Query
+    this.query = ((...args: unknown[]) => {
+      const transaction = currentTransaction(this)
+      return transaction?.state === 'running'
+        ? (transaction.poolClient as { query: Query }).query(...args)
+        : query(...args)
+    }) as Pool['query']
     this.on('connect', (client) => refuseInsideTransactions(this, client))
   }
 
@@ -56,7 +66,7 @@ export class TransactionalPool extends pg.Pool {
 
 /** A client that was checked out earlier, as by a hook, has a connection of its own, which would commit apart from the key. */
 function refuseInsideTransactions(pool: Pool, client: PoolClient): void {
-  const query = client.query.bind(client) as (...args: unknown[]) => unknown
+  const query = client.query.bind(client) as Query
   client.query = ((...args: unknown[]) => {
     const transaction = currentTransaction(pool)
     if (!transaction || transaction.state === 'committed') return query(...args)
@@ -66,7 +76,7 @@ function refuseInsideTransactions(pool: Pool, client: PoolClient): void {
       ),
     )
     // `tx` now refuses the query, in whichever of pg's many forms it was made.
-    return (transaction.tx.query as typeof query)(...args)
+    return (transaction.tx as { query: Query }).query(...args)
   }) as PoolClient['query']
 }
 

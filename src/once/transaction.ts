@@ -24,7 +24,6 @@ export class LentTransaction<Result = any> {
   state: 'running' | 'ending' | 'committed' | 'given up' = 'running'
   isolation: Isolation | undefined
   readonly savepoints = new Savepoints(this)
-  readonly tx: Transaction
 
   readonly #pool: Pool
   readonly #run: (transaction: LentTransaction<Result>) => Promise<Result>
@@ -32,6 +31,8 @@ export class LentTransaction<Result = any> {
   readonly #clients: LentClient[] = []
   readonly #opened = withResolvers<unknown>()
   #statements: Promise<unknown> = this.#opened.promise
+  #tx: Transaction | undefined
+  #poolClient: PoolClient | undefined
   #connection: Connection | undefined
   #result: Promise<Result> | undefined
   #onFirstQuery: (() => void) | undefined
@@ -49,7 +50,15 @@ export class LentTransaction<Result = any> {
     this.#pool = pool
     this.#run = run
     this.#checkSql = checkSql
-    this.tx = this.lendClient(false)
+  }
+
+  get tx(): Transaction {
+    return (this.#tx ??= this.lendClient(false))
+  }
+
+  /** Carries the queries that are made on the pool itself. It is not `tx`, so that `tx` cannot roll back over them. */
+  get poolClient(): PoolClient {
+    return (this.#poolClient ??= this.lendClient(false))
   }
 
   /** The function has yet to be given a connection, and may still get one. */

@@ -74,12 +74,14 @@ export async function withConnection<Result>(
   let isDiscarded = false
   const connection: Connection = {
     query: (sql, values) =>
-      ended
-        ? Promise.reject(ended)
-        : client.query(sql, values).catch((error: unknown) => {
-            if (isClientTimeout(error)) onError(error)
-            throw ended ?? error
-          }),
+      new Promise((resolve, reject) => {
+        if (ended) throw ended
+        client.query(sql as string, values as unknown[], (error, result) => {
+          if (isClientTimeout(error)) onError(error)
+          if (error) reject(ended ?? error)
+          else resolve(result)
+        })
+      }),
     submit(query) {
       if (ended) throw ended
       client.query(query)
