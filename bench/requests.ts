@@ -49,7 +49,7 @@ export const about = (id: number, path: string, body?: object): Request => ({
 })
 
 /** The next page of a tenant's events. */
-export const eventsAfter = (tenant: string, cursor: string = ''): Request => ({
-  path: `/events?limit=1000${cursor && `&cursor=${cursor}`}`,
+export const eventsAfter = (tenant: string, cursor: string = '', limit: number = 1000): Request => ({
+  path: `/events?limit=${limit}${cursor && `&cursor=${cursor}`}`,
   headers: asTenant(tenant),
 })

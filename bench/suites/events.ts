@@ -10,10 +10,10 @@ import { seed } from '../seed.js'
 import { call, scriptOf, wrk, type Load, type Request } from '../wrk.js'
 
 /** Returns a function that reads a tenant's next page each time that it is called. */
-function follow({ url }: Contender, tenant: string): () => Promise<EventPage> {
+function follow({ url }: Contender, tenant: string, limit?: number): () => Promise<EventPage> {
   let cursor: string | undefined
   return async () => {
-    const page = await call<EventPage>(url, eventsAfter(tenant, cursor))
+    const page = await call<EventPage>(url, eventsAfter(tenant, cursor, limit))
     cursor = page.next_cursor
     return page
   }
@@ -48,10 +48,10 @@ export async function measure(report: Report): Promise<void> {
     wrk(ours.url, script, 201, 64, seconds)
 
   const creatingWith =
-    (pollers: number): Measure =>
+    (pollers: number, limit: number = 1000): Measure =>
     async () => {
       await ours.reset()
-      const readers = range(pollers, (index) => follow(ours, tenantOf(index)))
+      const readers = range(pollers, (index) => follow(ours, tenantOf(index), limit))
       let read = 0
       const result = await checkingRows(ours, { addsRows: true }, () =>
         meanwhile(load(), pollers, async (index) => {
@@ -61,7 +61,7 @@ export async function measure(report: Report): Promise<void> {
           read += data.length
         }),
       )
-      if (pollers > 0 && read < result.answers / 2)
+      if (pollers > 0 && read < Math.min(result.answers / 2, pollers * limit))
         throw new Error(`${result.answers} creates, but ${read} events read`)
       return result
     }
@@ -69,7 +69,11 @@ export async function measure(report: Report): Promise<void> {
   report.table(
     await compare('The feed', {
       Creates: creatingWith(0),
-      [`Creates while ${TENANTS} tenants each poll once a second`]: creatingWith(TENANTS),
+      [`Creates while ${TENANTS} tenants each poll once a second, for the default 100 events`]: creatingWith(
+        TENANTS,
+        100,
+      ),
+      'The same, with pages large enough to read every event': creatingWith(TENANTS),
       'Events read by one reader that is catching up': await catchingUp(),
     }),
   )
