@@ -1,4 +1,4 @@
-// Usage: npm test -- [FILE...] [--grep PATTERN] [--jobs N] [--reporter tap] [--fail-skip]
+// Usage: npm test -- [FILE...] [--jobs N] [--reporter tap] [--fail-skip]
 // Each file runs in a process of its own. tap's own runner is not used, since it triples the time that one takes to start.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -18,7 +18,6 @@ const { values: options, positionals: named } = parseArgs({
   allowPositionals: true,
   options: {
     slow: { type: 'boolean', default: false },
-    grep: { type: 'string' },
     // One more than the cores, since the tests spend much of their time waiting.
     jobs: { type: 'string', default: String(Math.min(availableParallelism() + 1, 8)) },
     reporter: { type: 'string', default: 'summary' },
@@ -40,7 +39,7 @@ async function runFile(file) {
   const started = performance.now()
   const child = spawn(process.execPath, ['--import=tsx', file], {
     cwd: ROOT,
-    env: { ...process.env, ...server.env, TAP_TIMEOUT: String(FILE_TIMEOUT_S), TAP_GREP: options.grep },
+    env: { ...process.env, ...server.env, TAP_TIMEOUT: String(FILE_TIMEOUT_S) },
     stdio: ['ignore', 'pipe', 'pipe'],
     timeout: (FILE_TIMEOUT_S + 10) * 1000,
   })
