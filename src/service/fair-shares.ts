@@ -4,12 +4,10 @@ export interface Usage {
   responseBytes: number
 }
 
-/** What one request holds. */
-export interface Holding {
-  hasRoom: (resource: keyof Usage) => boolean
-  /** Takes nothing, and returns false, if there is no room or the holding has been released. */
-  take: (resource: keyof Usage, amount: number) => boolean
-  release: () => void
+interface Holder {
+  name: string
+  held: Usage
+  holdings: number
 }
 
 const nothing = (): Usage => ({ requests: 0, bodyBytes: 0, responseBytes: 0 })
@@ -27,34 +25,46 @@ function subtract(from: Usage, { requests, bodyBytes, responseBytes }: Usage): v
  */
 export class FairShares {
   readonly total = nothing()
-  readonly #holders = new Map<string, { held: Usage; holdings: number }>()
+  readonly holders = new Map<string, Holder>()
 
-  constructor(private readonly capacity: Usage) {}
+  constructor(readonly capacity: Usage) {}
 
   hold(name: string): Holding {
-    const holder = this.#holders.get(name) ?? { held: nothing(), holdings: 0 }
-    if (holder.holdings++ === 0) this.#holders.set(name, holder)
-    const taken = nothing()
-    let isReleased = false
+    const holder = this.holders.get(name) ?? { name, held: nothing(), holdings: 0 }
+    if (holder.holdings++ === 0) this.holders.set(name, holder)
+    return new Holding(this, holder)
+  }
+}
 
-    const hasRoom: Holding['hasRoom'] = (resource) =>
-      !isReleased && holder.held[resource] < this.capacity[resource] - this.total[resource]
-    return {
-      hasRoom,
-      take: (resource, amount) => {
-        if (!hasRoom(resource)) return false
-        taken[resource] += amount
-        holder.held[resource] += amount
-        this.total[resource] += amount
-        return true
-      },
-      release: () => {
-        if (isReleased) return
-        isReleased = true
-        subtract(holder.held, taken)
-        subtract(this.total, taken)
-        if (--holder.holdings === 0) this.#holders.delete(name)
-      },
-    }
+/** What one request holds. */
+export class Holding {
+  readonly #taken = nothing()
+  #isReleased = false
+
+  constructor(
+    private readonly shares: FairShares,
+    private readonly holder: Holder,
+  ) {}
+
+  hasRoom(resource: keyof Usage): boolean {
+    const { capacity, total } = this.shares
+    return !this.#isReleased && this.holder.held[resource] < capacity[resource] - total[resource]
+  }
+
+  /** Takes nothing, and returns false, if there is no room or the holding has been released. */
+  take(resource: keyof Usage, amount: number): boolean {
+    if (!this.hasRoom(resource)) return false
+    this.#taken[resource] += amount
+    this.holder.held[resource] += amount
+    this.shares.total[resource] += amount
+    return true
+  }
+
+  release(): void {
+    if (this.#isReleased) return
+    this.#isReleased = true
+    subtract(this.holder.held, this.#taken)
+    subtract(this.shares.total, this.#taken)
+    if (--this.holder.holdings === 0) this.shares.holders.delete(this.holder.name)
   }
 }
