@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { readFileSync } from 'node:fs'
-import type { Pool, QueryResultRow } from 'pg'
+import type { Pool, QueryResult, QueryResultRow } from 'pg'
 import { withConnection, type Connection } from './connection.js'
 import { DatabaseUnavailable, isLockTimeout, isSchemaMissing, isTransient } from './errors.js'
 
@@ -32,7 +32,10 @@ export async function run<Row extends QueryResultRow>(
   values?: unknown[],
 ): Promise<Row[]> {
   try {
-    return [await connection.query<Row>(sql, values)].flat().flatMap(({ rows }) => rows)
+    const results: QueryResult<Row> | QueryResult<Row>[] = await connection.query<Row>(sql, values)
+    return Array.isArray(results)
+      ? ([] as Row[]).concat(...results.map(({ rows }: QueryResult<Row>) => rows))
+      : results.rows
   } catch (error) {
     throw isSchemaMissing(error) ? new DatabaseUnavailable(error) : error
   }
