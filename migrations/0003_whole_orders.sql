@@ -329,3 +329,42 @@ BEGIN
     AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
   GROUP BY l.pid, l.virtualtransaction HAVING count(DISTINCT l.relation) = 2;
 END $$;
+
+-- The feed's two queries are functions because planning them would cost more than running them.
+CREATE FUNCTION survey_events(
+  reader text, after bigint, OUT newest float8, OUT issued float8, OUT open_writes text[]
+)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_sort = off
+SET jit = off
+AS $$
+BEGIN
+  CALL check_orders();
+  -- The statement's snapshot is taken before it reads the locks.
+  SELECT
+    greatest(
+      (SELECT id FROM orders WHERE tenant = reader AND id > after ORDER BY 1 DESC LIMIT 1),
+      (SELECT closed_position FROM orders WHERE tenant = reader AND closed_position > after ORDER BY 1 DESC LIMIT 1),
+      (SELECT redacted_position FROM orders WHERE tenant = reader AND redacted_position > after ORDER BY 1 DESC LIMIT 1)),
+    last_order_position(), ARRAY(SELECT virtualtransaction FROM open_order_writes())
+  INTO newest, issued, open_writes;
+END $$;
+
+CREATE FUNCTION events_after(reader text, after bigint, most integer)
+RETURNS TABLE ("position" bigint, type text, place tid)
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan
+SET enable_sort = off
+SET jit = off
+AS $$
+BEGIN
+  -- Each kind of event is one index, and the three scans are merged.
+  RETURN QUERY
+  (SELECT id, 'created', ctid FROM orders WHERE tenant = reader AND id > after ORDER BY 1)
+  UNION ALL
+  (SELECT closed_position, status COLLATE "default", ctid FROM orders WHERE tenant = reader AND closed_position > after ORDER BY 1)
+  UNION ALL
+  (SELECT redacted_position, 'redacted', ctid FROM orders WHERE tenant = reader AND redacted_position > after ORDER BY 1)
+  ORDER BY 1 LIMIT most;
+END $$;

@@ -10,7 +10,7 @@ const CHECK_TIMEOUT_MS = 2000
 
 /** The SQL function `create_orders` explains why sorting and JIT compilation are off. */
 const READ_SETTINGS =
-  'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL enable_sort = off; SET LOCAL jit = off;'
+  'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off;'
 
 /** Whose turn a query takes, and how long it has. */
 export interface Caller {

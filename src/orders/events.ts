@@ -15,17 +15,9 @@ const CURSOR = /^event:(0|[1-9]\d{0,14})$/
 const OPEN_WRITE_WAIT_MS = 1000
 const LONGEST_PAUSE_MS = 100
 
-/** Each kind of event is one index. A close that was made by hand, with no time, takes the time of its order. */
-const KINDS = [
-  { position: 'id', type: "'created'", time: 'shown.created_at' },
-  { position: 'closed_position', type: 'o.status', time: 'coalesce(shown.closed_at, shown.created_at)' },
-  { position: 'redacted_position', type: "'redacted'", time: 'shown.redacted_at' },
-]
-
 interface EventRow extends PageRow {
   position: string
   type: string
-  time: string
 }
 
 const cursorAt = (position: number | string): string => encodeCursor(`event:${position}`)
@@ -54,7 +46,7 @@ export async function listEvents(
   }
 
   // 3. Read in a new snapshot. Whatever has come since step 1 may still have gaps, so it is left for the next page.
-  const rows = await db.read<EventRow>(caller, firstPage(eventsAfter(caller.tenant, after), query.limit))
+  const rows = await db.read<EventRow>(caller, firstPage(eventsAfter(caller.tenant, after, query.limit), query.limit))
   const settled = rows.filter(({ position }) => Number(position) <= newest)
   return pageJson(settled, after, settled.length < rows.length || (rows.at(-1)?.has_more ?? false))
 }
@@ -66,14 +58,7 @@ interface Survey {
 }
 
 async function survey(db: OrderDatabase, caller: Caller, after: number): Promise<Survey> {
-  const newestOfEach = KINDS.map(
-    ({ position }) => `(SELECT ${position} FROM orders
-      WHERE tenant = ${literal(caller.tenant)} AND ${position} > ${after} ORDER BY ${position} DESC LIMIT 1)`,
-  )
-  // The statement's snapshot is taken before it reads the locks.
-  const sql = `CALL check_orders();
-    SELECT greatest(${newestOfEach.join()})::float8 AS newest, last_order_position()::float8 AS issued,
-      ARRAY(SELECT virtualtransaction FROM open_order_writes()) AS "openWrites"`
+  const sql = `SELECT newest, issued, open_writes AS "openWrites" FROM survey_events(${literal(caller.tenant)}, ${after})`
   return (await db.read<Survey>(caller, sql))[0] as Survey
 }
 
@@ -89,19 +74,19 @@ async function haveEnded(db: OrderDatabase, caller: Caller, writes: string[], wa
   }
 }
 
-function eventsAfter(tenant: string, after: number): string {
-  const scans = KINDS.map(
-    ({ position, type, time }) => `(
-      SELECT o.${position} AS position, ${type} AS type, ${time} AS time, shown.* FROM orders o, to_order_row(o) AS shown
-      WHERE o.tenant = ${literal(tenant)} AND o.${position} > ${after} ORDER BY o.${position})`,
-  )
-  return `${scans.join(' UNION ALL ')} ORDER BY position`
-}
+/** OFFSET makes the planner fetch each event's row by its place, in the events' order. */
+const eventsAfter = (tenant: string, after: number, limit: number): string => `
+  SELECT event.position, event.type, shown.* FROM events_after(${literal(tenant)}, ${after}, ${limit + 1}) AS event,
+    LATERAL (SELECT shown.* FROM orders o, to_order_row(o) AS shown WHERE o.ctid = event.place OFFSET 0) AS shown`
+
+/** A close that was made by hand, with no time, takes the time of its order. */
+const timeOf = ({ type, created_at, closed_at, redacted_at }: EventRow): string | null =>
+  type === 'created' ? created_at : type === 'redacted' ? redacted_at : (closed_at ?? created_at)
 
 function pageJson(rows: EventRow[], after: number, hasMore: boolean): string {
   const events = rows.map(
     (row) =>
-      `{"id":"${cursorAt(row.position)}","type":"order.${row.type}","created_at":"${row.time}","order":${orderJson(row)}}`,
+      `{"id":"${cursorAt(row.position)}","type":"order.${row.type}","created_at":"${timeOf(row)}","order":${orderJson(row)}}`,
   )
   return `{"data":[${events.join()}],"next_cursor":"${cursorAt(rows.at(-1)?.position ?? after)}","has_more":${hasMore}}`
 }
