@@ -36,3 +36,7 @@ t.test('a refusal leaves the key free, and fails no valid request with it', asyn
   const responses = await times(20, (index) => create('KEY', index === 10 ? WIDGET : '{'))
   t.equal(responses[10].status, 201)
 })
+
+t.test("a trailing comma's message starts with the syntax error", async (t) => {
+  t.match((await create('comma', '{"item": "Widget",}')).body.detail, /^Expected .* position 18/)
+})

@@ -52,3 +52,13 @@ t.test("a read that meets the server's own timeout is 503", POSTGRES, async (t) 
   t.equal(await countLockWaiters(url), 0)
   await release()
 })
+
+t.test("a read that meets the server's transaction_timeout is 503", POSTGRES, async (t) => {
+  const api = await serviceFor(t)
+  // Only Postgres 17 has the setting, so its error is raised by hand.
+  await sql(
+    api.env.DATABASE_URL,
+    "CREATE OR REPLACE PROCEDURE require_order_indexes() LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '25P04'; END $$",
+  )
+  t.strictSame([verdict(await api.get(1)), verdict(await api.list())], Array(2).fill('503 unavailable'))
+})
