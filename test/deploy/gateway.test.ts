@@ -172,13 +172,18 @@ t.test('the gateway', GATEWAY, async (t) => {
 
   t.test("one tenant's stalled bodies leave room for its reads, and for another's writes", async (t) => {
     const headers = { ...bearer('north'), 'content-length': 100 }
-    const stalled = await times(2048, async () => {
+    const refusals = []
+    // One more than the limit, whose refusal shows that it is reached. A probe could take a stalled body's place.
+    const stalled = await times(2049, async () => {
       const call = request(`${url}/orders`, { method: 'POST', headers, agent: false }).on('error', () => {})
+      call.on('response', ({ statusCode }) => refusals.push(statusCode))
       await new Promise((resolve) => call.write('{', resolve))
       return call
     })
     t.teardown(() => stalled.forEach((call) => call.destroy()))
-    await until(async () => (await north.create('key')).status === 503, 'the limit to be reached', 8000)
+    await until(() => refusals.length > 0, 'the limit to be reached', 8000)
+    t.strictSame(refusals, [503])
+    t.equal((await north.create('key')).status, 503)
     t.equal((await north.list()).status, 200)
     t.equal((await south.create('beside the stalled')).status, 201)
   })
