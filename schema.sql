@@ -90,6 +90,7 @@ CREATE TYPE order_row AS (
 CREATE OR REPLACE FUNCTION public.take_write_slot(owner integer, slots integer)
  RETURNS integer
  LANGUAGE plpgsql
+ STRICT
 AS $function$
 BEGIN
   -- It goes round several times, because other writes free and take slots meanwhile.
@@ -104,11 +105,8 @@ END $function$;
 
 CREATE OR REPLACE FUNCTION public.commit_durably()
  RETURNS text
- LANGUAGE plpgsql
-AS $function$
-BEGIN
-  RETURN CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
-END $function$;
+ LANGUAGE sql
+RETURN CASE current_setting('synchronous_commit'::text) WHEN 'off'::text THEN set_config('synchronous_commit'::text, 'on'::text, true) ELSE NULL::text END;
 
 CREATE OR REPLACE FUNCTION public.order_time(moment timestamp with time zone)
  RETURNS text

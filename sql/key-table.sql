@@ -31,82 +31,78 @@ BEGIN
   END IF;
 END $$;
 
--- Gives each key's saved result, or null, as a JSON array.
-CREATE OR REPLACE FUNCTION saved_idempotency_keys(keys jsonb) RETURNS json
-LANGUAGE plpgsql
--- A plan that was made while the table was small would otherwise scan it for ever.
-SET enable_seqscan = off
+-- A key's saved result, if it has one. The planner inlines this, so its callers turn sequential scans off: a plan that
+-- was made while the table was small would otherwise scan it for ever.
+CREATE OR REPLACE FUNCTION saved_idempotency_key(scope text, name text, path text, key text, identity text)
+RETURNS SETOF json
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-  -- These fail if an index is missing, as it is during a restore, when a key that is not found may still be on its way.
-  guard regclass := 'idempotency_keys_pkey'::regclass;
-  second_guard regclass := 'idempotency_keys_identity'::regclass;
-  sent jsonb;
-  saved record;
-  results json[] := '{}';
-BEGIN
-  FOR n IN 0 .. jsonb_array_length(keys) - 1 LOOP
-    sent := keys -> n;
-    SELECT input_digest AS input, status, headers, body, encode(body_bytes, 'base64') AS bytes INTO saved
-    FROM idempotency_keys
-    WHERE (tenant, operation, path_digest, idempotency_key)
-      = (sent ->> 'scope', sent ->> 'operation', sent ->> 'pathDigest', sent ->> 'key');
-    IF NOT FOUND AND sent ? 'identityDigest' THEN
-      SELECT input_digest AS input, status, headers, body, encode(body_bytes, 'base64') AS bytes INTO saved
-      FROM idempotency_keys
-      WHERE identity_digest = sent ->> 'identityDigest';
-    END IF;
-    results := array_append(results, CASE WHEN FOUND THEN to_json(saved) END);
-  END LOOP;
-  RETURN to_json(results);
-END $$;
+  SELECT json_build_array(input_digest, status, headers, body, encode(body_bytes, 'base64'))
+  FROM (
+    SELECT * FROM idempotency_keys WHERE (tenant, operation, path_digest, idempotency_key) = (scope, name, path, key)
+    UNION ALL
+    SELECT * FROM idempotency_keys WHERE identity_digest = identity
+    LIMIT 1
+  ) AS saved
+  -- These names fail if an index is missing, as it is during a restore, when a key that is not found may be on its way.
+  WHERE 'idempotency_keys_pkey'::regclass <> 'idempotency_keys_identity'::regclass
+$$;
 
--- The procedures answer with JSON as text, since a host's pool may have parsers of its own.
+-- Gives each key's saved result, or null. The procedures answer in text, since a host's pool may have parsers of its own.
 CREATE OR REPLACE PROCEDURE find_idempotency_keys(keys jsonb, lock_wait text, OUT saved text)
 LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET jit = off
 AS $$
 DECLARE
   -- An assignment is cheaper than PERFORM.
   done text := set_config('lock_timeout', lock_wait, true);
 BEGIN
-  saved := saved_idempotency_keys(keys);
+  saved := array_to_json(ARRAY(
+    SELECT (SELECT * FROM saved_idempotency_key(key ->> 0, key ->> 1, key ->> 2, key ->> 3, key ->> 4))
+    FROM jsonb_array_elements(keys) AS key));
 END $$;
 
--- Locks each key until the transaction ends, without waiting, and then reads it. The lock only spares a second run of
--- the function: the unique constraints are what forbid a second commit.
-CREATE OR REPLACE PROCEDURE claim_idempotency_keys(keys jsonb, owner integer, slots integer, OUT claim text)
+-- Locks a key until the transaction ends, without waiting, and then reads it. The claim is the key's saved result, or
+-- else whether the lock was taken. The lock only spares a second run of the function: the unique constraints are what
+-- forbid a second commit.
+--
+-- Only a transaction's first call gives an owner. That one also takes a write slot, and reports the settings.
+CREATE OR REPLACE PROCEDURE lock_idempotency_key(
+  scope text, name text, path text, key text, identity text, owner integer, slots integer,
+  OUT claim text, OUT settings text
+)
 LANGUAGE plpgsql
+SET enable_seqscan = off
 AS $$
 DECLARE
-  slot integer := take_write_slot(owner, slots);
-  sent jsonb;
-  locks boolean[] := '{}';
+  is_locked boolean :=
+    key IS NULL OR pg_try_advisory_xact_lock(hashtextextended(concat_ws(E'\n', scope, name, path, key), 0));
 BEGIN
-  FOR n IN 0 .. jsonb_array_length(keys) - 1 LOOP
-    sent := keys -> n;
-    locks := array_append(locks, pg_try_advisory_xact_lock(hashtextextended(
-      concat_ws(E'\n', sent ->> 'scope', sent ->> 'operation', sent ->> 'pathDigest', sent ->> 'key'), 0)));
-  END LOOP;
-  claim := json_build_object(
-    'locks', locks, 'saved', saved_idempotency_keys(keys), 'isolation', current_setting('transaction_isolation'),
-    'role', current_setting('role'), 'searchPath', current_setting('search_path'));
+  IF take_write_slot(owner, slots) IS NOT NULL THEN
+    settings := array_to_json(
+      ARRAY[current_setting('transaction_isolation'), current_setting('role'), current_setting('search_path')]);
+  END IF;
+  -- Most keys have no identity. With a constant NULL for it, the plan has one index scan to set up and not two.
+  SELECT saved::text INTO claim FROM saved_idempotency_key(scope, name, path, key, NULL) AS saved;
+  IF NOT FOUND AND identity IS NOT NULL THEN
+    SELECT saved::text INTO claim FROM saved_idempotency_key(NULL, NULL, NULL, NULL, identity) AS saved;
+  END IF;
+  claim := coalesce(claim, is_locked::text);
 END $$;
 
 -- The claim's read has locked the table, so its indexes are still there.
-CREATE OR REPLACE PROCEDURE save_idempotency_keys(results jsonb)
+CREATE OR REPLACE PROCEDURE insert_idempotency_key(
+  scope text, name text, path text, key text, identity text,
+  input text, response_status integer, response_headers json, response_body text, response_bytes bytea
+)
 LANGUAGE plpgsql
 AS $$
 DECLARE
   done text := commit_durably();
-  saved jsonb;
 BEGIN
-  FOR n IN 0 .. jsonb_array_length(results) - 1 LOOP
-    saved := results -> n;
-    INSERT INTO idempotency_keys
-      (tenant, operation, path_digest, idempotency_key, identity_digest, input_digest, status, headers, body, body_bytes)
-    VALUES (
-      saved ->> 'scope', saved ->> 'operation', saved ->> 'pathDigest', saved ->> 'key', saved ->> 'identityDigest',
-      saved ->> 'input', (saved -> 'status')::smallint, (saved ->> 'headers')::json, saved ->> 'body',
-      decode(saved ->> 'bytes', 'base64'));
-  END LOOP;
+  INSERT INTO idempotency_keys
+    (tenant, operation, path_digest, idempotency_key, identity_digest, input_digest, status, headers, body, body_bytes)
+  VALUES (scope, name, path, key, identity, input, response_status, response_headers, response_body, response_bytes);
 END $$;

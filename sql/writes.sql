@@ -4,9 +4,10 @@ SELECT pg_advisory_xact_lock(hashtextextended('idempotency_keys migration', 0));
 
 -- Bounds the backends that one pool can leave behind. A commit that waits for a stopped standby outlives its
 -- connection, and cancelling it would show a commit that has not been replicated. So each write holds one of its
--- pool's few locks, which last through that wait, and a write that finds none free fails at once.
+-- pool's few locks, which last through that wait, and a write that finds none free fails at once. Without an owner
+-- it does nothing, and gives null.
 CREATE OR REPLACE FUNCTION take_write_slot(owner integer, slots integer) RETURNS integer
-LANGUAGE plpgsql
+LANGUAGE plpgsql STRICT
 AS $$
 BEGIN
   -- It goes round several times, because other writes free and take slots meanwhile.
@@ -21,8 +22,5 @@ END $$;
 
 -- The caller acknowledges the commit, so it must reach the disk. A stronger setting stays.
 CREATE OR REPLACE FUNCTION commit_durably() RETURNS text
-LANGUAGE plpgsql
-AS $$
-BEGIN
-  RETURN CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
-END $$;
+LANGUAGE sql
+RETURN CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;

@@ -27,19 +27,27 @@ export interface Saved {
 }
 
 export interface Claim {
-  keys: { saved: Saved | undefined; isHeldElsewhere: boolean }[]
+  /** For each key, its saved result or else whether it is now locked. A call without a key counts as locked. */
+  keys: (Saved | boolean)[]
   isolation: Isolation
   /** The settings under which the keys were read, and so must be saved. */
   role: string
   searchPath: string
 }
 
-type SavedRow = (Saved & { bytes: string | null }) | null
+// Keys and results travel as arrays, because their fields' names would cost a replay more than their values do.
+type SavedRow = [input: string, status: number, headers: Saved['headers'], text: string, base64: string | null]
 
-function fromRow(row: SavedRow): Saved | undefined {
-  if (row && row.bytes !== null) row.body = Buffer.from(row.bytes, 'base64')
-  return row ?? undefined
+function keyRow(address: Address | undefined): (string | undefined)[] {
+  return [address?.scope, address?.operation, address?.pathDigest, address?.key, address?.identityDigest]
 }
+
+function fromRow([input, status, headers, text, base64]: SavedRow): Saved {
+  return { input, status, headers, body: base64 === null ? text : Buffer.from(base64, 'base64') }
+}
+
+const literals = (values: (string | number | undefined)[]): string =>
+  values.map((value) => (value === undefined ? 'NULL' : literal(value))).join()
 
 /** `SET search_path` takes its schemas one by one. Choosing them with `SELECT set_config` would need the planner. */
 function schemaList(searchPath: string): string {
@@ -50,29 +58,43 @@ function schemaList(searchPath: string): string {
 export async function findKeys(pool: Pool, addresses: Address[], deadline: number): Promise<(Saved | undefined)[]> {
   const [{ saved }] = (await read(pool, deadline, (connection) =>
     run(connection, 'CALL find_idempotency_keys($1, $2, NULL)', [
-      JSON.stringify(addresses),
+      JSON.stringify(addresses.map(keyRow)),
       connection.millisecondsLeft(),
     ]),
   )) as [{ saved: string }]
-  return (JSON.parse(saved) as SavedRow[]).map(fromRow)
+  return (JSON.parse(saved) as (SavedRow | null)[]).map((row) => (row ? fromRow(row) : undefined))
 }
 
 /** Opens a transaction, and in it locks and reads each key. */
 export async function beginAndClaim(
   pool: Pool,
   connection: Connection,
-  addresses: Address[],
-  { isolation, lockWaitMs }: { isolation?: Isolation; lockWaitMs?: number },
+  addresses: (Address | undefined)[],
+  { isolation: level, lockWaitMs }: { isolation?: Isolation; lockWaitMs?: number },
 ): Promise<Claim> {
-  const [{ claim }] = (await run(
+  const locks = addresses.map((address, index) => {
+    const slot = index === 0 ? `${slotOwner(pool)}, ${pool.options.max}` : 'NULL, NULL'
+    return `CALL lock_idempotency_key(${literals(keyRow(address))}, ${slot}, NULL, NULL);`
+  })
+  const rows = await run<{ claim: string; settings: string }>(
     connection,
-    `BEGIN ${isolation ? `ISOLATION LEVEL ${isolation}` : ''}; ${serverTimeouts(connection)}
-     ${lockWaitMs ? `SET LOCAL lock_timeout = ${lockWaitMs};` : ''}
-     CALL claim_idempotency_keys(${literal(JSON.stringify(addresses))}, ${slotOwner(pool)}, ${pool.options.max}, NULL)`,
-  )) as [{ claim: string }]
-  const parsed = JSON.parse(claim) as Claim & { locks: boolean[]; saved: SavedRow[] }
-  parsed.keys = parsed.saved.map((row, index) => ({ saved: fromRow(row), isHeldElsewhere: !parsed.locks[index] }))
-  return parsed
+    `BEGIN ${level ? `ISOLATION LEVEL ${level}` : ''}; ${serverTimeouts(connection)}
+     ${lockWaitMs ? `SET LOCAL lock_timeout = ${lockWaitMs};` : ''} ${locks.join('')}`,
+  )
+  const keys = rows.map(({ claim }) => {
+    const key = JSON.parse(claim) as SavedRow | boolean
+    return typeof key === 'boolean' ? key : fromRow(key)
+  })
+  const [isolation, role, searchPath] = JSON.parse(rows[0]?.settings as string) as [Isolation, string, string]
+  return { keys, isolation, role, searchPath }
+}
+
+function insertKey(address: Address, { input, status, headers, body }: Saved): string {
+  const textAndBytes =
+    typeof body === 'string' && !UNSTORABLE.test(body)
+      ? `${literal(body)}, NULL`
+      : `'', decode('${Buffer.from(body).toString('base64')}', 'base64')`
+  return `CALL insert_idempotency_key(${literals([...keyRow(address), input, status, JSON.stringify(headers)])}, ${textAndBytes});`
 }
 
 export async function saveAndCommit(
@@ -80,21 +102,15 @@ export async function saveAndCommit(
   { role, searchPath }: Claim,
   results: { address: Address; saved: Saved }[],
 ): Promise<void> {
-  const rows = results.map(({ address, saved: { input, status, headers, body } }) => {
-    const bytes = typeof body === 'string' && !UNSTORABLE.test(body) ? undefined : Buffer.from(body).toString('base64')
-    return Object.assign(
-      { input, status, headers: JSON.stringify(headers), body: bytes === undefined ? body : '', bytes },
-      address,
-    )
-  })
+  // Saving a key makes the commit durable, and a transaction without one needs that too.
+  const saves = results.map(({ address, saved }) => insertKey(address, saved)).join('') || 'SELECT commit_durably();'
   try {
     // The function may have changed its role or search path. Its deferred triggers run under those, and then both go
     // back, for the whole session, so that this key and later ones are saved in the table that they are looked up in.
     // In a transaction that has failed the first statement fails too, so the COMMIT is never silently a ROLLBACK.
     await connection.query(
       `SET CONSTRAINTS ALL IMMEDIATE; SET ROLE ${literal(role)};
-       SET search_path = ${schemaList(searchPath)};
-       CALL save_idempotency_keys(${literal(JSON.stringify(rows))}); COMMIT`,
+       SET search_path = ${schemaList(searchPath)}; ${saves} COMMIT`,
     )
   } catch (cause) {
     if (!isAbortedTransaction(cause)) throw cause

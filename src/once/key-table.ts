@@ -82,19 +82,17 @@ export async function transact(
   calls: Call[],
   lockWaitMs?: number,
 ): Promise<(Committed<Saved> | undefined)[]> {
-  const claim = await beginAndClaim(pool, connection, addressesOf(calls), {
-    isolation: calls[0]?.isolation,
-    lockWaitMs,
-  })
+  const addresses = calls.map(({ address }) => address)
+  const claim = await beginAndClaim(pool, connection, addresses, { isolation: calls[0]?.isolation, lockWaitMs })
   const outcomes: (Committed<Saved> | undefined)[] = []
   const opened: LentTransaction<Saved>[] = []
   const results: { address: Address; saved: Saved }[] = []
 
   try {
-    for (const { address, transaction } of calls) {
-      const key = address && claim.keys.shift()
-      if (key?.saved) outcomes.push({ result: key.saved, replayed: true })
-      else if (key?.isHeldElsewhere || !transaction) outcomes.push(undefined)
+    for (const [index, { address, transaction }] of calls.entries()) {
+      const key = claim.keys[index]
+      if (typeof key === 'object') outcomes.push({ result: key, replayed: true })
+      else if (!key || !transaction) outcomes.push(undefined)
       else {
         opened.push(transaction)
         const saved = await transaction.runOn(connection, claim.isolation)
