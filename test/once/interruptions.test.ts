@@ -22,7 +22,9 @@ t.test("a pool's query_timeout on a locked row gives 503, and then one row", POS
   t.equal(verdict(await host.send('key')), '503 unavailable')
   await sleep(600)
   await blocker.end()
-  t.strictSame({ status: (await host.send('key')).status, stored: await host.stored() }, { status: 201, stored: ONE })
+  // The abandoned backend keeps the pool's only write slot until it has noticed that its caller has gone.
+  await until(async () => (await host.send('key')).status < 300, 'the retry to succeed')
+  t.strictSame(await host.stored(), ONE)
 })
 
 const LIMIT_MS = 150
