@@ -12,6 +12,10 @@ export class NestedTooDeeply extends TypeError {
 
 export const digest = (text: string | Uint8Array): string => hash('sha256', text, 'base64url')
 
+/** A key with all that scopes it. No name holds a NUL, so two never look alike. Stored digests depend on this form. */
+export const identityOf = (scope: string, operation: string, key: string, pathValues: string[] = []): string =>
+  `${scope}\0${operation}\0${key}\0${pathValues.length > 0 ? JSON.stringify(pathValues) : ''}`
+
 export function isPlainObject(value: object): boolean {
   const prototype = Object.getPrototypeOf(value) as object | null
   return prototype?.constructor === undefined || prototype.constructor === Object
@@ -34,5 +38,12 @@ function asData(value: unknown, levels: number): unknown {
       throw misuse(`the input cannot be fingerprinted, because it holds a ${value.constructor.name}: read that first`)
     }
   }
-  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, asData(child, levels - 1)]))
+  // Most objects hold nothing to spell out, and need no copy.
+  let copy: object | undefined
+  for (const name of Object.keys(value)) {
+    const child = value[name as keyof object] as unknown
+    const data = asData(child, levels - 1)
+    if (data !== child) Reflect.set((copy ??= { ...value }), name, data)
+  }
+  return copy ?? value
 }

@@ -1,6 +1,6 @@
 import type { Pool } from 'pg'
 import { deadlineIn } from '../postgres/connection.js'
-import { canonical, digest } from './digest.js'
+import { canonical, digest, identityOf } from './digest.js'
 import { KeyReused } from './errors.js'
 import { keyTableOf } from './key-table.js'
 import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.js'
@@ -55,7 +55,7 @@ export async function once<Value>(
   const input = options.input === undefined ? '' : digest(canonical(options.input))
 
   const { result, replayed } = await keyTableOf(pool)({
-    identity: `${scope}\0${operation}\0${key}`,
+    identity: identityOf(scope, operation, key),
     address: { scope, operation, pathDigest: '', key },
     deadline: deadlineIn(checkTransactionOptions(options)),
     isolation: options.isolation,

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteOptions } from 'fastify'
-import { digest } from '../once/digest.js'
+import { digest, identityOf } from '../once/digest.js'
 import { KeyReused } from '../once/errors.js'
 import type { Address, Saved } from '../once/key-table-sql.js'
 import { keyTableOf } from '../once/key-table.js'
@@ -41,7 +41,7 @@ export function protect(
     if (key === undefined) return { identity: randomUUID() }
     const owner = requireName('scope(request)', scope(request))
     const pathValues = fingerprint.pathValues()
-    const identity = JSON.stringify([owner, operation, pathValues, key])
+    const identity = identityOf(owner, operation, key, pathValues)
     const identityDigest = pathValues.length > 0 ? digest(identity) : undefined
     return { identity, address: { scope: owner, operation, pathDigest: fingerprint.pathDigest(), key, identityDigest } }
   }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { POSTGRES } from '../support/database.js'
@@ -106,7 +107,9 @@ t.test('keyFor is the same for a key, and differs by name, key, scope, path and 
     host.handler = ({ idempotency, body }, reply) => reply.code(400).send(idempotency.keyFor(body.name))
   const keyFor = async ({ host = one, key = 'key', name = 'charge', path = '/1', user = 'ann' }: any) =>
     (await host.send(key ?? undefined, { name }, { path, headers: { 'x-user': user } })).text
-  t.equal(await keyFor({}), await keyFor({}))
+  // A provider would charge again if an upgrade changed this value.
+  const parts = ['ann', 'createNote', 'key', '["1"]', 'charge']
+  t.equal(await keyFor({}), createHash('sha256').update(parts.join('\0')).digest('base64url'))
   const variants = [
     {},
     { name: 'refund' },
