@@ -102,7 +102,9 @@ function copy(value: unknown, levels: number = DEEPEST_NESTING): unknown {
   if (typeof value !== 'object' || value === null || levels === 0) return value
   if (Array.isArray(value)) return value.map((child) => copy(child, levels - 1))
   if (!isPlainObject(value)) return value
-  return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, copy(child, levels - 1)]))
+  const fields: Params = { ...value }
+  for (const name of Object.keys(fields)) fields[name] = copy(fields[name], levels - 1)
+  return fields
 }
 
 /** Returns the function that puts the input back, so that a handler that runs again does not meet its own edits. */
