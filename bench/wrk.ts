@@ -48,11 +48,31 @@ export function scriptOf(requests: Request[]): string {
   return file
 }
 
+async function runWrk(
+  lua: string,
+  url: string,
+  connections: number,
+  seconds: number,
+  args: string[],
+): Promise<unknown> {
+  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', `-s${ROOT}bench/${lua}.lua`]
+  const output = await run('wrk', [...flags, url, '--', ...args])
+  return JSON.parse(output.split('RESULT ')[1] ?? '')
+}
+
 /** Sends a script's requests round and round, whatever the answers. */
-export async function flood(url: string, script: string, connections: number, seconds: number): Promise<Result> {
-  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', `-s${ROOT}bench/load.lua`]
-  const output = await run('wrk', [...flags, url, '--', script, String(randomInt(2 ** 31))])
-  return JSON.parse(output.split('RESULT ')[1] ?? '') as Result
+export const flood = (url: string, script: string, connections: number, seconds: number): Promise<Result> =>
+  runWrk('load', url, connections, seconds, [script, String(randomInt(2 ** 31))]) as Promise<Result>
+
+/** Has each tenant follow its events, with one request a second. `@TENANT` is its number, and `@CURSOR` its cursor. */
+export async function poll(
+  url: string,
+  { path, headers }: Request,
+  tenants: number,
+  seconds: number,
+): Promise<{ polls: number; events: number }> {
+  const template = raw({ path, headers: { ...headers, 'x-request-id': '@TENANT' } })
+  return (await runWrk('poll', url, tenants, seconds, [template, String(tenants)])) as { polls: number; events: number }
 }
 
 /** Like `flood`, but throws on a socket error or another status than `expected`. */

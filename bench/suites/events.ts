@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { EventPage, Order } from 'idempotent-orders/client'
 import { asTenant } from '../../test/support/service.js'
 import { checkingRows, compare, duration, meanwhile, median, percentile, type Measure } from '../compare.js'
@@ -7,13 +6,13 @@ import { options } from '../options.js'
 import { whole, type Report } from '../report.js'
 import { creates, eventsAfter, range, tenantOf, TENANTS } from '../requests.js'
 import { seed } from '../seed.js'
-import { call, scriptOf, wrk, type Load, type Request } from '../wrk.js'
+import { call, poll, scriptOf, wrk, type Load, type Request } from '../wrk.js'
 
 /** Returns a function that reads a tenant's next page each time that it is called. */
-function follow({ url }: Contender, tenant: string, limit?: number): () => Promise<EventPage> {
+function follow({ url }: Contender, tenant: string): () => Promise<EventPage> {
   let cursor: string | undefined
   return async () => {
-    const page = await call<EventPage>(url, eventsAfter(tenant, cursor, limit))
+    const page = await call<EventPage>(url, eventsAfter(tenant, cursor))
     cursor = page.next_cursor
     return page
   }
@@ -43,37 +42,32 @@ async function catchingUp(): Promise<Measure> {
 export async function measure(report: Report): Promise<void> {
   const ours = await service(await migratedDatabase())
   const script = scriptOf(creates())
+  const load = (seconds: number): Promise<Load> => wrk(ours.url, script, 201, 64, seconds)
   // Long enough that most polls find a whole second's events.
-  const load = (seconds: number = Math.max(options.seconds, 3)): Promise<Load> =>
-    wrk(ours.url, script, 201, 64, seconds)
+  const seconds = Math.max(options.seconds, 3)
+
+  async function loadWhilePolling(limit: number): Promise<Load> {
+    const polling = poll(ours.url, eventsAfter('tenant-@TENANT', '@CURSOR', limit), TENANTS, seconds)
+    const [result, { polls, events }] = await Promise.all([load(seconds), polling])
+    if (polls < 0.95 * TENANTS * seconds || events < Math.min(result.answers, polls * limit) / 2)
+      throw new Error(`${result.answers} creates, but ${events} events read in ${polls} polls`)
+    return result
+  }
 
   const creatingWith =
-    (pollers: number, limit: number = 1000): Measure =>
+    (run: () => Promise<Load>): Measure =>
     async () => {
       await ours.reset()
-      const readers = range(pollers, (index) => follow(ours, tenantOf(index), limit))
-      let read = 0
-      const result = await checkingRows(ours, { addsRows: true }, () =>
-        meanwhile(load(), pollers, async (index) => {
-          // Each has its own moment in the second.
-          await sleep(1000 - ((Date.now() + (index * 1000) / pollers) % 1000) + 1)
-          const { data } = await readers[index]!()
-          read += data.length
-        }),
-      )
-      if (pollers > 0 && read < Math.min(result.answers / 2, pollers * limit))
-        throw new Error(`${result.answers} creates, but ${read} events read`)
-      return result
+      return checkingRows(ours, { addsRows: true }, run)
     }
 
   report.table(
     await compare('The feed', {
-      Creates: creatingWith(0),
-      [`Creates while ${TENANTS} tenants each poll once a second, for the default 100 events`]: creatingWith(
-        TENANTS,
-        100,
+      Creates: creatingWith(() => load(seconds)),
+      [`Creates while ${TENANTS} tenants each poll once a second, for the default 100 events`]: creatingWith(() =>
+        loadWhilePolling(100),
       ),
-      'The same, with pages large enough to read every event': creatingWith(TENANTS),
+      'The same, with pages large enough to read every event': creatingWith(() => loadWhilePolling(1000)),
       'Events read by one reader that is catching up': await catchingUp(),
     }),
   )
