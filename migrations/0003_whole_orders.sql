@@ -352,19 +352,24 @@ BEGIN
 END $$;
 
 CREATE FUNCTION events_after(reader text, after bigint, most integer)
-RETURNS TABLE ("position" bigint, type text, place tid)
+RETURNS TABLE ("position" bigint, type text, shown order_row)
 LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan
 SET enable_sort = off
 SET jit = off
 AS $$
 BEGIN
-  -- Each kind of event is one index, and the three scans are merged.
+  -- Each kind of event is one index, and the three scans are merged. OFFSET makes the planner then fetch each event's
+  -- row by its place, in the events' order.
   RETURN QUERY
-  (SELECT id, 'created', ctid FROM orders WHERE tenant = reader AND id > after ORDER BY 1)
-  UNION ALL
-  (SELECT closed_position, status COLLATE "default", ctid FROM orders WHERE tenant = reader AND closed_position > after ORDER BY 1)
-  UNION ALL
-  (SELECT redacted_position, 'redacted', ctid FROM orders WHERE tenant = reader AND redacted_position > after ORDER BY 1)
-  ORDER BY 1 LIMIT most;
+  SELECT event.id, event.type, stored.shown FROM (
+    (SELECT id, 'created' AS type, ctid AS place FROM orders WHERE tenant = reader AND id > after ORDER BY 1)
+    UNION ALL
+    (SELECT closed_position, status COLLATE "default", ctid FROM orders WHERE tenant = reader AND closed_position > after ORDER BY 1)
+    UNION ALL
+    (SELECT redacted_position, 'redacted', ctid FROM orders WHERE tenant = reader AND redacted_position > after ORDER BY 1)
+    ORDER BY 1 LIMIT most
+  ) AS event, LATERAL (
+    SELECT whole AS shown FROM orders o, to_order_row(o) AS whole WHERE o.ctid = event.place OFFSET 0
+  ) AS stored;
 END $$;

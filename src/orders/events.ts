@@ -46,7 +46,8 @@ export async function listEvents(
   }
 
   // 3. Read in a new snapshot. Whatever has come since step 1 may still have gaps, so it is left for the next page.
-  const rows = await db.read<EventRow>(caller, firstPage(eventsAfter(caller.tenant, after, query.limit), query.limit))
+  const events = `SELECT position, type, (shown).* FROM events_after(${literal(caller.tenant)}, ${after}, ${query.limit + 1})`
+  const rows = await db.read<EventRow>(caller, firstPage(events, query.limit, 'position', 'type'))
   const settled = rows.filter(({ position }) => Number(position) <= newest)
   return pageJson(settled, after, settled.length < rows.length || (rows.at(-1)?.has_more ?? false))
 }
@@ -73,11 +74,6 @@ async function haveEnded(db: OrderDatabase, caller: Caller, writes: string[], wa
     if (timeLeft(waitUntil) <= 0) return false
   }
 }
-
-/** OFFSET makes the planner fetch each event's row by its place, in the events' order. */
-const eventsAfter = (tenant: string, after: number, limit: number): string => `
-  SELECT event.position, event.type, shown.* FROM events_after(${literal(tenant)}, ${after}, ${limit + 1}) AS event,
-    LATERAL (SELECT shown.* FROM orders o, to_order_row(o) AS shown WHERE o.ctid = event.place OFFSET 0) AS shown`
 
 /** A close that was made by hand, with no time, takes the time of its order. */
 const timeOf = ({ type, created_at, closed_at, redacted_at }: EventRow): string | null =>

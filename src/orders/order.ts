@@ -26,6 +26,8 @@ export interface StoredOrder extends Content {
   redacted_at: string | null
 }
 
+export type ShownOrder = Omit<StoredOrder, 'close_key'>
+
 /** In a batch's answer, a large order has neither its lines nor its metadata. */
 export interface FoundOrder extends Omit<StoredOrder, 'lines'> {
   lines: string | null
@@ -101,7 +103,7 @@ export function pendingOrder(
 }
 
 /** The `Order` of the API. A serializer would have to parse the stored JSON, only to write it out again. */
-export function orderJson(order: StoredOrder): string {
+export function orderJson(order: ShownOrder): string {
   return (
     `{"id":${order.id}${textField('idempotency_key', order.idempotency_key)}` +
     (order.line_count === 1 ? onlyLineFields(order.lines) : '') +

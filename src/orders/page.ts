@@ -1,6 +1,6 @@
 // What lists and the event feed share: pages that are bounded by size, and their cursors.
 import { invalidField } from './field-errors.js'
-import type { StoredOrder } from './order.js'
+import type { ShownOrder } from './order.js'
 
 const PAGE_BYTES = 1024 * 1024
 
@@ -9,14 +9,17 @@ const ORDER_BYTES = `200 + octet_length(lines) * CASE line_count WHEN 1 THEN 2 E
   + coalesce(octet_length(metadata), 0)
   + octet_length(to_json(concat(idempotency_key, reference, customer, cancel_reason))::text)`
 
-export interface PageRow extends StoredOrder {
+const SHOWN_COLUMNS = `id, idempotency_key, status, created_at, lines, line_count, total_price, currency, reference,
+  customer, metadata, closed_at, cancel_reason, redacted_at`
+
+export interface PageRow extends ShownOrder {
   /** Whether another row follows this one, on this page or not. */
   has_more: boolean
 }
 
 /** SQL for the first `limit` rows of an ordered query, or fewer once they have passed the size of a page. */
-export const firstPage = (rows: string, limit: number): string => `
-  SELECT * FROM (
+export const firstPage = (rows: string, limit: number, ...moreColumns: string[]): string => `
+  SELECT ${[SHOWN_COLUMNS, 'has_more', ...moreColumns].join()} FROM (
     SELECT *, lead(true, 1, false) OVER earlier AS has_more, coalesce(sum(${ORDER_BYTES}) OVER earlier, 0) AS bytes_before
     FROM (${rows} LIMIT ${limit + 1}) AS candidate
     WINDOW earlier AS (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
