@@ -327,7 +327,8 @@ DECLARE
 BEGIN
   CALL begin_order_write(slot_owner, slots, lock_wait_ms);
 
-  -- Redacts the orders that are closed. A request without a status is only looked up.
+  -- Redacts the orders that are closed. A request without a status is only looked up. So is one for an order over
+  -- most_bytes, unless it has come alone, since rewriting all of those lines would hold up the others.
   WITH redacted AS (
     UPDATE orders o
     SET customer = NULL, metadata = NULL, reference = NULL, cancel_reason = NULL,
@@ -339,6 +340,7 @@ BEGIN
     FROM json_to_recordset(requests) AS sent (tenant text, id bigint, status text),
       find_order(sent.tenant, sent.id) AS target
     WHERE o.ctid = target.place AND o.status <> 'pending' AND o.redacted_at IS NULL AND sent.status IS NOT NULL
+      AND (octet_length(o.lines) <= most_bytes OR (SELECT json_array_length(requests) = 1))
     RETURNING o.id
   )
   SELECT ARRAY(SELECT id FROM redacted) INTO written;

@@ -84,6 +84,8 @@ export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<O
 export function orderChanger(db: OrderDatabase, routine: 'close_orders' | 'redact_orders'): Writer<Change> {
   const queue = batchQueue<Change>({
     ...BY_ID,
+    // A redaction rewrites every line of its order, however small its request.
+    bytesOf: ({ status }) => (status === 'redacted' ? MOST_ROW_BYTES : 0),
     run(batch) {
       const requests = inLockOrder(batch.items).map(({ tenant, id, key, status, input }) =>
         input instanceof Problem ? { tenant, id } : { tenant, id, key, status, reason: input.reason },
@@ -95,8 +97,7 @@ export function orderChanger(db: OrderDatabase, routine: 'close_orders' | 'redac
   return oncePerKey({
     keyConstraints: [],
     async findOrWrite(change, alone) {
-      // A redaction rewrites every line, however small its request, so it would hold up a batch.
-      const row = await queue.add(change, alone || change.status === 'redacted')
+      const row = await queue.add(change, alone)
       if (!row || !hasHappened(change, row)) throw whyNot(change, row)
       return { result: row, replayed: !row.is_written }
     },
@@ -111,6 +112,7 @@ function whyNot({ input, status }: Change, row: OrderRow | undefined): Error {
   if (!row) return noSuchOrder()
   if (status === 'redacted' && row.status === 'pending') return orderOpen()
   if (status !== 'redacted' && row.status !== 'pending') return orderClosed(row.status, status)
-  // The change is allowed, but another transaction wrote the row in the meantime. The next try will make it.
+  // The change is allowed, but another transaction wrote the row meanwhile, or it is too large for a batch. The next try
+  // runs alone, and will make it.
   return new KeyHeld()
 }

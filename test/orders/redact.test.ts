@@ -56,6 +56,26 @@ t.test('a late retry gets the order as it is now, and is compared on what remain
   t.equal(verdict(await api.close('cancel', id, 'another key')), '409 order-closed')
 })
 
+t.test('concurrent redactions share a commit, but a large order has its own', POSTGRES, async (t) => {
+  const large = { lines: Array(400).fill(CART.lines[0]) }
+  const ids = await times(40, async (index) => {
+    const { id } = (await api.create(`together ${index}`, index % 10 ? CART : large)).body
+    return (await api.close('cancel', id, 'closer', REASON)).body.id
+  })
+  const answers = await Promise.all(ids.map((id) => api.close('redact', id, 'key')))
+  t.strictSame(answers.map(outcomeOf), Array(40).fill('200 first'))
+  t.notMatch(answers.map(({ text }) => text).join(), CART.lines[0].item)
+  const commits = await sql(
+    api.env.DATABASE_URL,
+    `SELECT count(*)::integer AS orders, max(line_count) AS lines FROM orders WHERE id IN (${ids}) GROUP BY xmin::text`,
+  )
+  t.ok(commits.length < 40, `${commits.length} commits`)
+  t.strictSame(
+    commits.filter(({ lines }) => lines === 400).map(({ orders }) => orders),
+    [1, 1, 1, 1],
+  )
+})
+
 t.test('only a closed order can be redacted, and only once', async (t) => {
   const { id } = (await api.create('open', CART)).body
   t.equal(verdict(await api.close('redact', id, undefined)), '422 missing-idempotency-key')
