@@ -15,7 +15,7 @@ import { LentTransaction } from './transaction.js'
 const LARGEST_BATCH = 32
 
 /** It may match too much, since the price of that is only that the function runs alone. */
-const CHANGES_A_SETTING = String.raw`(^|;|\*/|--.*\n|\b(begin|then|else)\b)\s*(re)?set\s|set_config`
+const CHANGES_A_SETTING = String.raw`(^|[;'$]|\*/|--.*\n|\b(begin|then|else|loop)\b)\s*(re)?set\s|set_config`
 
 /** How long the list of the database's routines is trusted, since a migration may change them under a running app. */
 const ROUTINES_FRESH_MS = 1000

@@ -59,6 +59,7 @@ for (const [name, setTenant] of Object.entries({
   set_config: (tx, text) => tx.query("SELECT set_config('app.tenant', $1, true)", [text]),
   'SET LOCAL': (tx, text) => tx.query(`/* tenant */ set local app.tenant = '${text}'`),
   "a table's trigger": (tx, text) => tx.query('INSERT INTO visits VALUES ($1)', [text]),
+  "a routine's dynamic SQL": (tx, text) => tx.query('SELECT become($1)', [text]),
   'a routine of its own': (tx, text) => tx.query('SELECT sign_in($1)', [text]),
 })) {
   t.test(`a handler that changes a setting with ${name} runs alone`, POSTGRES, async (t) => {
@@ -69,6 +70,8 @@ for (const [name, setTenant] of Object.entries({
     await host.pool.query(`
       CREATE FUNCTION use_tenant(name text) RETURNS text LANGUAGE sql RETURN set_config('app.tenant', name, true);
       CREATE FUNCTION sign_in(name text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN use_tenant(name); END $$;
+      CREATE FUNCTION become(name text) RETURNS void LANGUAGE plpgsql
+        AS $$ BEGIN EXECUTE format('SET LOCAL app.tenant = %L', name); END $$;
       CREATE TABLE visits (name text);
       CREATE FUNCTION visit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM sign_in(NEW.name); RETURN NEW; END $$;
       CREATE TRIGGER visit BEFORE INSERT ON visits FOR EACH ROW EXECUTE FUNCTION visit()`)
