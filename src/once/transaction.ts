@@ -40,6 +40,7 @@ export class LentTransaction<Result = any> {
   #failure: { error: unknown } | undefined
   #transientError: unknown
   #hasRefusedQuery = false
+  #hasSettled = false
   #aborter: AbortController | undefined
 
   constructor(
@@ -71,7 +72,7 @@ export class LentTransaction<Result = any> {
    * refused or has yet to come, or by having its client destroyed.
    */
   get mayLeaveSessionState(): boolean {
-    return this.#hasRefusedQuery || this.#clients.some((client) => !client.isCleanlyReleased)
+    return !this.#hasSettled || this.#hasRefusedQuery || this.#clients.some((client) => !client.isCleanlyReleased)
   }
 
   get signal(): AbortSignal {
@@ -106,10 +107,12 @@ export class LentTransaction<Result = any> {
   #start(): Promise<Result> {
     return (this.#result ??= this.#run(this).then(
       (result) => {
+        this.#hasSettled = true
         if (this.state === 'running') this.state = 'ending'
         return result
       },
       (error: unknown) => {
+        this.#hasSettled = true
         // An ORM or the function may have turned a deadlock into an error of its own, but it can still run again.
         this.giveUp(this.#transientError ?? error)
         throw this.#failure?.error

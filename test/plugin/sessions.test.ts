@@ -33,6 +33,10 @@ for (const [name, cleanUp] of Object.entries(CLEAN_UPS)) {
   })
 }
 
+const LOCKS =
+  "pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()"
+const untilUnlocked = ({ pool }) => until(async () => (await count(pool.url, LOCKS)) === 0, 'the lock to go', 3000)
+
 t.test('a session lock is freed though an SQL error made its unlock fail', POSTGRES, async (t) => {
   const host = await startApp(t)
   host.handler = async () => {
@@ -43,9 +47,19 @@ t.test('a session lock is freed though an SQL error made its unlock fail', POSTG
       .finally(() => client.query('SELECT pg_advisory_unlock(7)').finally(() => client.release()))
   }
   t.equal((await host.send('key')).status, 500)
-  const locks =
-    "pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()"
-  await t.resolves(until(async () => (await count(host.pool.url, locks)) === 0, 'the lock to go', 3000))
+  await t.resolves(untilUnlocked(host))
+})
+
+t.test('a session lock is freed though the timeout came before its unlock', POSTGRES, async (t) => {
+  const host = await startApp(t, { idempotent: { timeout: 1500 } })
+  let isLocked = false
+  host.handler = async ({ idempotency }) => {
+    await idempotency.tx.query('SELECT pg_advisory_lock(7)')
+    isLocked = true
+    await new Promise(() => {})
+  }
+  t.strictSame({ status: (await host.send('key')).status, isLocked }, { status: 503, isLocked: true })
+  await t.resolves(untilUnlocked(host))
 })
 
 t.test('a well-behaved handler keeps its connection', POSTGRES, async (t) => {
