@@ -61,7 +61,7 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     // A longer body than the limit is never kept, and must not take the room of others.
     const bytes = Math.min(Number(request.headers['content-length'] ?? 0), BODY_LIMIT_BYTES)
     if (!holding.take('requests', 1)) return refuse(tenant, bytes, () => done(TOO_MANY_REQUESTS))
-    if (!isWrite) return done(holding.hasRoom('responseBytes') ? undefined : TOO_MANY_RESPONSES)
+    if (!isWrite) return holding.hasRoom('responseBytes') ? done() : refuse(tenant, 0, () => done(TOO_MANY_RESPONSES))
     if (!holding.take('bodyBytes', bytes)) return refuse(tenant, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
     pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
