@@ -2,11 +2,14 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { promisify } from 'node:util'
 import pg, { type Pool, type PoolClient } from 'pg'
 import { misuse } from './options.js'
+import { splitAtTransactionControl } from './transaction-control.js'
 import type { LentTransaction } from './transaction.js'
 
 type OnConnect = (error: Error | undefined, client: PoolClient | undefined, release: (error?: Error) => void) => void
 
 type Query = (...args: unknown[]) => unknown
+
+const textOf = (query: unknown): string => (typeof query === 'string' ? query : ((query as pg.QueryConfig).text ?? ''))
 
 const contexts = new WeakMap<Pool, AsyncLocalStorage<LentTransaction | undefined>>()
 
@@ -18,11 +21,12 @@ export class TransactionalPool extends pg.Pool {
   constructor(config?: pg.PoolConfig) {
     super(config)
     contexts.set(this, new AsyncLocalStorage())
-    // The inherited method would work too, but it checks a client out for each query, which costs as much as a short one.
+    // The inherited method checks a client out for each query, which costs as much as a short one. Only SQL that controls
+    // a transaction needs that, since on a shared client its rollback could undo another caller's work unseen.
     const query = this.query.bind(this) as Query
     this.query = ((...args: unknown[]) => {
       const transaction = currentTransaction(this)
-      return transaction?.state === 'running'
+      return transaction?.state === 'running' && !splitAtTransactionControl(textOf(args[0]))
         ? (transaction.poolClient as { query: Query }).query(...args)
         : query(...args)
     }) as Pool['query']
