@@ -1,32 +1,51 @@
 import type { Connection } from '../postgres/connection.js'
+import { masked } from './transaction-control.js'
 
 const SET_LOCAL =
-  /(?:^|;|\*\/)\s*set\s+local\s+(time\s+zone|[\w."]+)|\bset_config\s*\(\s*(?:'([^']+)'|\$(\d+))(?![^;()]*,\s*false\s*\))/gi
+  /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)|\bset_config\s*\(\s*(?:'([^']+)'|\$(\d+))(?:::\w+)?\s*(?=,)(?![^;()]*,\s*false\s*\))/gi
+
+/** The settings for which `SET` has words of its own. */
+const SPELLINGS = new Map([
+  ['time zone', 'timezone'],
+  ['session authorization', 'session_authorization'],
+  ['schema', 'search_path'],
+])
 
 /** The settings that some SQL changes until the end of its transaction. */
 export function localSettingsIn(sql: string, values: unknown[] = []): string[] {
-  return [...sql.matchAll(SET_LOCAL)].map(([, word, quoted, parameter]) =>
-    word ? word.replace(/[\s"]/g, '') : (quoted ?? String(values[Number(parameter) - 1])),
-  )
+  return [...masked(sql).matchAll(SET_LOCAL)].map(([, words, quoted, parameter]) => {
+    const name = (words ?? quoted ?? String(values[Number(parameter) - 1])).toLowerCase()
+    return SPELLINGS.get(name.replace(/\s+/, ' ')) ?? name.replaceAll('"', '')
+  })
 }
 
 /**
- * What an inner transaction has changed with `SET LOCAL`. Postgres keeps that after a savepoint's release, so a role or
- * a tenant that was meant for the inner transaction would pass to the rest of the function.
+ * What an inner transaction has changed with `SET LOCAL`. Postgres keeps that until the outer transaction ends, so a
+ * role or a tenant that was meant for the inner one would pass to every other query of the function.
  */
 export class LocalSettings {
-  readonly #before = new Map<string, string>()
+  /** The values that are not in force: the outer transaction's while this one's are, and the other way round. */
+  #setAside = new Map<string, string>()
 
+  /** Call it while this transaction's settings are in force, before it changes those in `names`. */
   async remember(connection: Connection, names: string[]): Promise<void> {
-    for (const name of names.filter((name) => !this.#before.has(name))) {
-      const { rows } = await connection.query<{ value: string | null }>('SELECT current_setting($1, true) AS value', [
-        name,
-      ])
-      this.#before.set(name, rows[0]?.value ?? '')
+    for (const name of names.filter((name) => !this.#setAside.has(name))) {
+      this.#setAside.set(name, await valueOf(connection, name))
     }
   }
 
-  async restore(connection: Connection): Promise<void> {
-    for (const [name, value] of this.#before) await connection.query('SELECT set_config($1, $2, true)', [name, value])
+  /** Takes this transaction's settings out of force, or puts them back. The last goes first, since a role may bar the rest. */
+  async swap(connection: Connection): Promise<void> {
+    const inForce = new Map<string, string>()
+    for (const [name, value] of [...this.#setAside].reverse()) {
+      inForce.set(name, await valueOf(connection, name))
+      await connection.query('SELECT set_config($1, $2, true)', [name, value])
+    }
+    this.#setAside = inForce
   }
+}
+
+async function valueOf(connection: Connection, name: string): Promise<string> {
+  const { rows } = await connection.query<{ value: string | null }>('SELECT current_setting($1, true) AS value', [name])
+  return rows[0]?.value ?? ''
 }

@@ -27,6 +27,8 @@ export class Savepoints {
   /** The queue of inner transactions whose current one is just now being opened. */
   #opening: { last: Promise<void> } | undefined
   #opened = 0
+  /** The settings of the inner transaction that sent the latest query, if one did. */
+  #inForce: LocalSettings | undefined
 
   constructor(transaction: LentTransaction) {
     this.#transaction = transaction
@@ -40,11 +42,21 @@ export class Savepoints {
   ): Promise<Result> {
     return this.#transaction.inTurn(sql, (connection) => {
       this.#stack.at(-1)?.workers.add(client)
-      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
-      return inner
-        ? inner.settings.remember(connection, localSettingsIn(sql, values)).then(() => step(connection))
-        : step(connection)
+      const settings = this.#settingsOf(client)
+      if (!settings && !this.#inForce) return step(connection)
+      return this.#enforce(settings, connection)
+        .then(() => settings?.remember(connection, localSettingsIn(sql, values)))
+        .then(() => step(connection))
     })
+  }
+
+  /** Each query runs under its own inner transaction's settings and no other's, as it would on its own connection. */
+  async #enforce(settings: LocalSettings | undefined, connection: Connection): Promise<void> {
+    if (settings === this.#inForce) return
+    await this.#inForce?.swap(connection)
+    this.#inForce = undefined
+    await settings?.swap(connection)
+    this.#inForce = settings
   }
 
   async control(client: LentClient, statement: Statement): Promise<QueryResult> {
@@ -94,6 +106,7 @@ export class Savepoints {
     const name = `idempotency_${++this.#opened}`
     try {
       await this.#transaction.inTurn('', async (connection) => {
+        await this.#enforce(undefined, connection)
         await connection.query(`SAVEPOINT ${name}`)
         this.#stack.push({ name, owner, workers: new Set(), open: { settings: new LocalSettings(), wakeNext } })
       })
@@ -116,13 +129,14 @@ export class Savepoints {
     if (kind === 'rollback') {
       this.#rollBackTo(index, client)
       await connection.query(`ROLLBACK TO ${savepoint.name}`)
+      this.#inForce = undefined
     }
+    await this.#enforce(undefined, connection)
     // Releasing it would also release any later inner transaction that is still open.
     if (!this.#stack.slice(index + 1).some(({ open }) => open)) {
       await connection.query(`RELEASE ${savepoint.name}`)
       this.#release(index)
     }
-    if (kind === 'commit') await savepoint.open?.settings.restore(connection)
     savepoint.open?.wakeNext()
     savepoint.open = undefined
     return emptyResult(kind.toUpperCase())
@@ -140,7 +154,10 @@ export class Savepoints {
       throw this.#fail(`Two inner transactions overlap, and both have the savepoint ${name}, so nothing committed.`)
     }
     if (kind === 'rollbackTo' && index >= 0) this.#rollBackTo(index, client)
+    // A rollback brings back the settings of its savepoint, which were this client's.
+    if (kind === 'savepoint') await this.#enforce(this.#settingsOf(client), connection)
     const result = await connection.query(sql)
+    if (kind === 'rollbackTo') this.#inForce = this.#settingsOf(client)
     if (kind === 'savepoint') this.#stack.push({ name, owner: client, workers: new Set() })
     if (kind === 'release' && index >= 0) this.#release(index)
     return result
@@ -168,6 +185,10 @@ export class Savepoints {
 
   #innerTransactionOf(client: LentClient): number {
     return this.#stack.findLastIndex(({ owner, open }) => open && owner === client)
+  }
+
+  #settingsOf(client: LentClient): LocalSettings | undefined {
+    return this.#stack[this.#innerTransactionOf(client)]?.open?.settings
   }
 
   #fail(message: string): Error {

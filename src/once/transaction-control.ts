@@ -26,7 +26,7 @@ const COMMENT_OR_QUOTED =
   /(--.*|\/\*)|(?<![\w$])e'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(?<![\w$])\$([a-z_]\w*)?\$[^]*?\$\2\$/gi
 
 /** Blanks the comments and hides the semicolons in quoted text. A place in the result is the same place in the SQL. */
-function masked(sql: string): string {
+export function masked(sql: string): string {
   const pattern = new RegExp(COMMENT_OR_QUOTED)
   let mask = ''
   for (let match = pattern.exec(sql); match; match = pattern.exec(sql)) {

@@ -136,6 +136,56 @@ t.test("an inner transaction's local role and settings end with it", POSTGRES, a
   })
 })
 
+for (const [name, sql, setting] of [
+  ['after a comment', '-- For the report\nSET LOCAL ROLE pg_monitor', 'role'],
+  ['SESSION AUTHORIZATION', 'SET LOCAL SESSION AUTHORIZATION pg_monitor', 'session_authorization'],
+  ['SCHEMA', "SET LOCAL SCHEMA 'pg_catalog'", 'search_path'],
+  ['TIME ZONE', "SET LOCAL TIME ZONE 'Asia/Tokyo'", 'timezone'],
+  ['in quoted text', "SELECT 'a; set local port', set_config('app.' || 'a', 'b', true)", 'port'],
+]) {
+  t.test(`SET LOCAL ${name} leaves nothing after its inner transaction`, POSTGRES, async (t) => {
+    const pool = await transactionalPool(t)
+    const show = async () => (await pool.query('SELECT current_setting($1)', [setting])).rows
+    const { value } = await once(pool, KEY, () => inner(pool, (client) => client.query(sql)).then(show))
+    t.strictSame(value, await show())
+  })
+}
+
+for (const ending of ['COMMIT', 'ROLLBACK']) {
+  t.test(`overlapping inner transactions each see their own settings, up to a ${ending}`, POSTGRES, async (t) => {
+    const pool = await transactionalPool(t)
+    const tenantOf = async (db) => (await db.query("SELECT current_setting('app.tenant') AS name")).rows[0].name
+    async function begin(tenant) {
+      const client = await pool.connect()
+      await client.query('BEGIN')
+      await client.query("SELECT set_config('app.tenant', $1, true)", [tenant])
+      return client
+    }
+    const end = (client, how) => client.query(how).then(() => client.release())
+    const { value } = await once(pool, KEY, async () => {
+      const [ann, bob] = [await begin('ann'), await begin('bob')]
+      const seen = []
+      // A rollback over another's query would fail the whole transaction.
+      if (ending === 'COMMIT') seen.push(await tenantOf(ann), await tenantOf(pool))
+      await end(ann, 'COMMIT')
+      seen.push(await tenantOf(bob))
+      await end(bob, ending)
+      return [...seen, await tenantOf(pool)]
+    })
+    t.strictSame(value, ending === 'COMMIT' ? ['ann', '', 'bob', ''] : ['bob', ''])
+  })
+}
+
+t.test("a transaction opened with pool.query cannot roll back another task's write", POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const work = async () => {
+    await pool.query('BEGIN')
+    await addNote(pool)
+    await pool.query('ROLLBACK')
+  }
+  await t.rejects(once(pool, KEY, work), /left open/)
+})
+
 t.test('a client that is used after its release and the commit takes no connection', POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   let client
