@@ -13,9 +13,9 @@ export async function measure(report: Report): Promise<void> {
   const ours = await localService(await migratedDatabase())
   const settings = { baseUrl: ours.url, attempts: 1 }
 
-  async function plainFetch(order: NewOrder): Promise<unknown> {
+  async function plainFetch(order: NewOrder, signal?: AbortSignal): Promise<unknown> {
     const headers = { 'content-type': 'application/json', 'idempotency-key': crypto.randomUUID() }
-    const response = await fetch(`${ours.url}/orders`, { method: 'POST', headers, body: JSON.stringify(order) })
+    const response = await fetch(`${ours.url}/orders`, { method: 'POST', headers, body: JSON.stringify(order), signal })
     if (response.status !== 201) throw new Error(`Expected 201, got ${response.status}`)
     return response.json()
   }
@@ -41,6 +41,10 @@ export async function measure(report: Report): Promise<void> {
     report.table(
       await compare(`${title}, ${CALLERS} callers`, {
         'Plain `fetch`': calling(plainFetch, orders),
+        'Plain `fetch` with a signal, as a timeout needs': calling(
+          (order) => plainFetch(order, new AbortController().signal),
+          orders,
+        ),
         'The client': calling(createClient(settings).create, orders),
         'The client with `nodeHttp`': calling(createClient({ ...settings, fetch: nodeHttp }).create, orders),
       }),
