@@ -1,10 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import pg from 'pg'
 import t from 'tap'
 import { once } from '../../src/once/index.js'
 import { POSTGRES } from '../support/database.js'
 import { addNote, gate, NOTHING, notesIn, ONE, stored, transactionalPool } from '../support/host.js'
-import { times } from '../support/http.js'
 
 const KEY = { scope: 'shop', operation: 'ship', key: 'event 1' }
 const raise = (tx, state) => tx.query(`DO $$ BEGIN RAISE SQLSTATE '${state}'; END $$`)
@@ -100,19 +98,27 @@ t.test('a deadlock or a lock timeout runs the function again, however an ORM has
 t.test('a held key is a conflict, and a missed deadline is unavailable', POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   const other = await transactionalPool(t, { connectionString: pool.url })
-  const hasWritten = gate()
-  const holding = once(pool, { ...KEY, timeout: 1500 }, (tx) =>
-    addNote(tx)
-      .then(hasWritten.open)
-      .then(() => sleep(2000)),
-  )
+  const [hasWritten, mayCommit] = [gate(), gate()]
+  const holding = once(pool, { ...KEY, timeout: 30_000 }, async (tx) => {
+    await addNote(tx, 'holder')
+    hasWritten.open()
+    await mayCommit
+  })
   await hasWritten
-  await times(2, (index) =>
-    t.rejects(once([pool, other][index], { ...KEY, timeout: 500 }, addNote), { code: /^conflict$|^unavailable$/ }),
-  )
-  await t.rejects(once(pool, { ...KEY, timeout: 100 }, addNote), { code: 'conflict' })
-  await t.rejects(holding, { code: 'unavailable' })
+  const hasty = { ...KEY, timeout: 2000 }
+  await Promise.all([
+    t.rejects(once(pool, hasty, addNote), { code: 'conflict' }),
+    // Another pool learns of the holder only by asking Postgres, and its deadline may pass during one of those tries.
+    t.rejects(once(other, hasty, addNote), { code: /^conflict$|^unavailable$/ }),
+    t.rejects(
+      once(pool, { ...hasty, key: 'never ends' }, (tx) => addNote(tx).then(() => gate())),
+      { code: 'unavailable' },
+    ),
+  ])
   t.strictSame(await stored(pool), NOTHING)
+  mayCommit.open()
+  await holding
+  t.strictSame(await stored(pool), ONE)
 })
 
 t.test("isolation is the database's, unless it is given", POSTGRES, async (t) => {
