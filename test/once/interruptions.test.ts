@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import pg from 'pg'
 import t from 'tap'
 import { POSTGRES } from '../support/database.js'
-import { insertNote, ONE, startHost, transactionalPool } from '../support/host.js'
+import { insertNote, ONE, startHost, stored, transactionalPool } from '../support/host.js'
 import { times, verdict } from '../support/http.js'
 import { startPgBouncer } from '../support/pgbouncer.js'
 import { needs, until } from '../support/programs.js'
@@ -11,8 +11,12 @@ import { seededRandom } from '../support/random.js'
 import { openSession, sql } from '../support/sql.js'
 
 t.test("a pool's query_timeout on a locked row gives 503, and then one row", POSTGRES, async (t) => {
-  const host = await startHost(t, { poolConfig: { query_timeout: 300, max: 1 } })
-  const blocker = await openSession(host.pool.options.connectionString)
+  // The migration and the final count have a pool of their own, so that the timeout cannot cut them short.
+  const patient = await transactionalPool(t)
+  const pool = new pg.Pool({ connectionString: patient.url, query_timeout: 300, max: 1 }).on('error', () => {})
+  t.teardown(() => pool.end())
+  const host = await startHost(t, { pool, migrate: false })
+  const blocker = await openSession(patient.url)
   await blocker.query('SELECT pg_advisory_lock(1)')
   host.handler = async (request, tx) => {
     const result = await insertNote(request, tx)
@@ -24,7 +28,7 @@ t.test("a pool's query_timeout on a locked row gives 503, and then one row", POS
   await blocker.end()
   // The abandoned backend keeps the pool's only write slot until it has noticed that its caller has gone.
   await until(async () => (await host.send('key')).status < 300, 'the retry to succeed')
-  t.strictSame(await host.stored(), ONE)
+  t.strictSame(await stored(patient), ONE)
 })
 
 const LIMIT_MS = 150
