@@ -8,7 +8,7 @@ import { until } from '../support/programs.js'
 
 const never = () => new Promise(() => {})
 
-const FAULTS: [string, (request, tx) => unknown, number, RegExp][] = [
+const FAULTS: [string, (request, tx) => unknown, number, RegExp, 'hangs'?][] = [
   ['throws before it writes', fail, 500, /hostError.*boom/],
   ['throws after it writes', afterWriting(fail), 500, /hostError.*boom/],
   [
@@ -67,8 +67,14 @@ const FAULTS: [string, (request, tx) => unknown, number, RegExp][] = [
     /hostError.*responseLimit/,
   ],
   ['commits by itself', afterWriting((_, tx) => tx.query(' commit')), 500, /plugin ends the transaction/],
-  ['never returns', afterWriting(never), 503, /"code":"unavailable"/],
-  ['is stuck in a query', afterWriting((_, tx) => tx.query('SELECT pg_sleep(60)')), 503, /"code":"unavailable"/],
+  ['never returns', afterWriting(never), 503, /"code":"unavailable"/, 'hangs'],
+  [
+    'is stuck in a query',
+    afterWriting((_, tx) => tx.query('SELECT pg_sleep(60)')),
+    503,
+    /"code":"unavailable"/,
+    'hangs',
+  ],
   [
     'loses its connection',
     afterWriting((_, tx) => tx.query('SELECT pg_terminate_backend(pg_backend_pid())')),
@@ -82,8 +88,10 @@ for (const [setting, route, poolConfig] of [
   ['batched, on a pipelined pool', { batch: true }, { pipeline: true }],
 ] as const) {
   t.test(setting, POSTGRES, async (t) => {
-    const host = await startHost(t, { route: { timeout: 1500, ...route }, poolConfig })
-    for (const [index, [name, handler, status, text]] of FAULTS.entries()) {
+    const patient = await startHost(t, { route, poolConfig })
+    const hasty = await startHost(t, { route: { timeout: 1500, ...route }, pool: patient.pool })
+    for (const [index, [name, handler, status, text, hangs]] of FAULTS.entries()) {
+      const host = hangs ? hasty : patient
       t.test(`a handler that ${name} stores nothing`, async (t) => {
         host.handler = handler
         t.match(await host.send(name), { status, text })
@@ -107,14 +115,18 @@ t.test('a handler that edits its input causes no mismatch, and runs again on the
 })
 
 t.test('a kept tx refuses to work', POSTGRES, async (t) => {
-  const host = await startHost(t, { route: { timeout: 500 } })
-  let kept
-  for (const ending of [(result) => result, never]) {
-    host.handler = afterWriting((result, tx) => ((kept = tx), ending(result)))
-    await host.send(`key ${host.runs}`)
+  const patient = await startHost(t)
+  const hasty = await startHost(t, { route: { timeout: 1500 }, pool: patient.pool })
+  for (const [host, ending, status] of [
+    [patient, (result) => result, 201],
+    [hasty, never, 503],
+  ] as const) {
+    let kept
+    host.handler = (request, tx) => afterWriting(ending)(request, (kept = tx))
+    t.equal((await host.send(`ends in ${status}`)).status, status)
     await t.rejects(kept.query("INSERT INTO notes (text) VALUES ('late')"))
   }
-  t.strictSame(await host.stored(), ONE)
+  t.strictSame(await patient.stored(), ONE)
 })
 
 t.test('a handler that returns after its timeout commits nothing', POSTGRES, async (t) => {
@@ -139,12 +151,14 @@ t.test('a savepoint lets a handler go on after an error', POSTGRES, async (t) =>
 
 t.test('when the client disconnects midway, its retry gets the one result', POSTGRES, async (t) => {
   const host = await startHost(t)
-  host.handler = afterWriting((result) => sleep(500, result))
+  const hasLeft = gate()
+  host.handler = afterWriting((result) => hasLeft.then(() => sleep(200, result)))
   const leaving = new AbortController()
   const first = host.send('key', undefined, {}, { signal: leaving.signal })
   await until(() => host.runs, 'the handler')
   leaving.abort()
   await t.rejects(first)
+  hasLeft.open()
   t.strictSame([(await host.send('key')).status, host.runs, await host.stored()], [200, 1, ONE])
 })
 
@@ -169,14 +183,17 @@ t.test('200 requests with one key, on two apps that share two connections', POST
 })
 
 t.test('a retry gives up with 409 after five seconds, in the same process or another', POSTGRES, async (t) => {
-  const one = await startHost(t)
-  const other = await startHost(t, { pool: one.pool })
-  one.handler = afterWriting((result) => sleep(7000, result))
+  const one = await startHost(t, { route: { timeout: 20_000 } })
+  const other = await startHost(t, { route: { timeout: 20_000 }, pool: one.pool })
+  const [hasWritten, mayCommit] = [gate(), gate()]
+  one.handler = afterWriting((result) => (hasWritten.open(), mayCommit.then(() => result)))
   const first = one.send('key')
-  await until(() => one.runs, 'the handler')
+  await hasWritten
   for (const response of await Promise.all([timed(one.send('key')), timed(other.send('key'))])) {
-    t.strictSame([verdict(response), response.seconds > 4.9], ['409 conflict', true])
+    t.equal(verdict(response), '409 conflict')
+    t.ok(response.seconds > 4.9 && response.seconds < 8, `after ${response.seconds} s`)
   }
+  mayCommit.open()
   t.equal((await first).status, 201)
 })
 
@@ -187,7 +204,7 @@ t.test('when the first request fails, a waiting retry runs', POSTGRES, async (t)
 })
 
 t.test('a slow handler that meets a serialization failure still runs again', POSTGRES, async (t) => {
-  const host = await startHost(t)
+  const host = await startHost(t, { route: { timeout: 20_000 } })
   const lateFailure = "DO $$ BEGIN PERFORM pg_sleep(5.1); RAISE SQLSTATE '40001'; END $$"
   host.handler = (request, tx) => (host.runs === 1 ? tx.query(lateFailure) : insertNote(request, tx))
   t.equal((await host.send('key')).status, 201)

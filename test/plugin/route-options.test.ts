@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { POSTGRES } from '../support/database.js'
-import { addNote, NOTHING, ONE, startApp } from '../support/host.js'
-import { tally, timed, times, verdict } from '../support/http.js'
+import { addNote, gate, NOTHING, ONE, startApp } from '../support/host.js'
+import { tally, times, verdict } from '../support/http.js'
+import { until } from '../support/programs.js'
 
 t.test("key finds a webhook's event id", POSTGRES, async (t) => {
   const host = await startApp(t, { idempotent: { key: ({ body }) => body.id } })
@@ -48,10 +49,13 @@ t.test('responseLimit is exact, and a large response replays whole', POSTGRES, a
 
 t.test('under serializable isolation, handlers that collide run again from a clean reply', POSTGRES, async (t) => {
   const host = await startApp(t, { idempotent: { isolation: 'serializable' } })
+  const twoHaveRead = gate()
+  let reads = 0
   host.handler = async (_request, reply) => {
     reply.header(`x-run-${host.runs}`, 'yes')
     const { rows } = await host.pool.query('SELECT count(*) FROM notes')
-    await sleep(10)
+    if (++reads === 2) twoHaveRead.open()
+    await twoHaveRead
     return addNote(host.pool, rows[0].count)
   }
   const responses = await times(6, (index) => host.send(`key ${index}`))
@@ -124,29 +128,35 @@ t.test('keyFor is the same for a key, and differs by name, key, scope, path and 
 })
 
 t.test('at the timeout the signal aborts, and nothing that the handler does later counts', POSTGRES, async (t) => {
-  const host = await startApp(t, {
-    idempotent: { timeout: 300 },
-    route: { onSend: async (_request, _reply, payload) => sleep(100, payload) },
-  })
-  for (const queriesFirst of [false, true]) {
+  await times(2, async (index) => {
+    const queriesFirst = index === 1
+    // The 503 is held back until the handler has sent too, so that the two answers always compete.
+    const hasSent = gate()
+    const host = await startApp(t, {
+      idempotent: { timeout: 2000 },
+      route: { onSend: (_request, _reply, payload) => hasSent.then(() => payload) },
+    })
     let late
     host.handler = async ({ idempotency: { signal } }, reply) => {
       if (queriesFirst) await addNote(host.pool)
-      await sleep(10_000, null, { signal }).catch(() => sleep(20))
+      await sleep(60_000, null, { signal }).catch(() => sleep(20))
       late = await addNote(host.pool).catch((error) => error.message)
+      setImmediate(hasSent.open)
       return reply.code(201).send({})
     }
     t.equal(verdict(await host.send('key')), '503 unavailable')
     t.match(late, /given up/)
-  }
-  t.strictSame(await host.stored(), NOTHING)
+    t.strictSame(await host.stored(), NOTHING)
+  })
 })
 
 t.test('handlers that first make a slow outside call hold no connection', POSTGRES, async (t) => {
   const host = await startApp(t)
-  host.handler = async () => (await sleep(3000), addNote(host.pool))
+  const outsideCall = gate()
+  host.handler = async () => (await outsideCall, addNote(host.pool))
   const payments = times(30, (index) => host.send(`key ${index}`))
-  await sleep(1000)
-  t.ok((await timed(host.pool.query('SELECT'))).seconds < 1.5)
+  await until(() => host.runs >= 30, 'every handler to start')
+  t.equal(host.pool.idleCount, host.pool.totalCount)
+  outsideCall.open()
   t.strictSame({ statuses: tally(await payments), runs: host.runs }, { statuses: { 200: 30 }, runs: 30 })
 })
