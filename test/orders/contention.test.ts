@@ -7,6 +7,9 @@ import { inParallel, send, tally, timed, times, verdict } from '../support/http.
 import { until } from '../support/programs.js'
 import { count, holdKey, holdOpen, openSession, sql, urlWith } from '../support/sql.js'
 
+/** A write that had waited for the held one would end at much the same moment, so it must be a second ahead. */
+const endedWellBefore = (held, other) => other.seconds < held.seconds - 1
+
 t.test('50 requests with one key, across two processes', POSTGRES, async (t) => {
   const first = await serviceFor(t)
   const replicas = [first, await serviceFor(t, first.env)]
@@ -35,13 +38,13 @@ t.test('when another transaction holds a key', POSTGRES, async (t) => {
   const held = times(20, (index) => timed(api.create(`held ${index % 5}`)))
   const others = await times(100, (index) => timed(api.create(`other ${index}`)))
   t.strictSame(tally(others), { 201: 100 })
-  t.ok(
-    others.every(({ seconds }) => seconds < 2),
-    'other keys go on',
-  )
   for (const response of await held) {
     t.strictSame([verdict(response), response.headers['retry-after']], ['409 conflict', '1'])
     t.ok(response.seconds > 4.9 && response.seconds < 7.5)
+    t.ok(
+      others.every((other) => endedWellBefore(response, other)),
+      'other keys go on',
+    )
   }
   t.match((await send(`${api.url}/metrics`)).text, 'outcome="conflict"} 20')
   for (const release of releases) await release('ROLLBACK')
@@ -107,10 +110,12 @@ t.test('writes on dead connections hold up no others', POSTGRES, async (t) => {
       await until(() => proxy.silenced >= stuck.length, 'the write to be sent', 3000)
     }
     proxy.silent = false
-    const others = await times(10, (index) => timed(write(index)))
+    let stuckHaveEnded = false
+    void Promise.race(stuck).then(() => (stuckHaveEnded = true))
+    const others = await times(10, write)
     t.strictSame(
-      others.filter(({ status, seconds }) => status >= 300 || seconds > 2),
-      [],
+      { failed: others.filter(({ status }) => status >= 300), stuckHaveEnded },
+      { failed: [], stuckHaveEnded: false },
     )
     proxy.cutAll()
     t.strictSame(tally(await Promise.all(stuck)), { 503: 4 })
@@ -126,7 +131,7 @@ t.test('when another transaction holds an order, its close alone waits', POSTGRE
 
   const [held, ...others] = await times(20, (index) => timed(api.close('cancel', index + 1, 'key')))
   t.strictSame(
-    others.filter(({ status, seconds }) => status !== 200 || seconds > 2),
+    others.filter((other) => other.status !== 200 || !endedWellBefore(held, other)),
     [],
   )
   t.equal(verdict(held), '409 conflict')
