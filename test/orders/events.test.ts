@@ -1,7 +1,8 @@
 import t from 'tap'
+import { metric } from '../service/observe.js'
 import { allData, CART, faultsOf, ordersApi, serviceFor } from '../support/api.js'
 import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, send, timed, verdict } from '../support/http.js'
+import { inParallel, timed, verdict } from '../support/http.js'
 import { startPgBouncer } from '../support/pgbouncer.js'
 import { needs, until } from '../support/programs.js'
 import { asTenant, SECRET } from '../support/service.js'
@@ -85,12 +86,22 @@ for (const pooled of [false, true]) {
       const release = await holdKey(url, 'default', 'early')
       const { id } = (await api.create('late')).body
 
-      const waiting = timed(api.events())
-      t.ok((await timed(api.get(id))).seconds < 0.9, 'a reader that waits leaves the one read connection free')
-      const held = await waiting
+      // A reader waits for only a second, which a busy machine can miss. If it held the one read connection, the other
+      // read would come second in every round.
+      let rounds = 0
+      async function readBesideReader() {
+        rounds++
+        let hasEnded = false
+        const waiting = timed(api.events()).finally(() => (hasEnded = true))
+        await until(async () => hasEnded || (await metric(api, 'open_requests')), 'the reader to arrive')
+        const cameFirst = (await api.get(id)).status === 200 && !hasEnded
+        return waiting.then((page) => cameFirst && page)
+      }
+      await api.get(id)
+      const held = await until(readBesideReader, 'a read to overtake a reader that waits', 10_000)
       t.strictSame(held.body, { data: [], next_cursor: held.body.next_cursor, has_more: true })
-      t.ok(held.seconds < 2)
-      t.match((await send(`${api.url}/metrics`)).text, 'held_event_pages_total 1')
+      t.ok(held.seconds < 4, 'the reader gives up long before the deadline for the database')
+      t.equal(await metric(api, 'held_event_pages_total'), rounds)
 
       const resumed = api.events({ cursor: held.body.next_cursor })
       await release('COMMIT')
@@ -107,7 +118,7 @@ t.test('what commits while a reader waits is left for its next page', POSTGRES, 
   const reading = api.events()
   const hasLookedAgain =
     "SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SET%virtualtransaction IN%'"
-  await until(async () => (await sql(url, hasLookedAgain)).length, 'the reader to wait', 5000)
+  await until(async () => (await sql(url, hasLookedAgain)).length, 'the reader to wait')
   const releaseThird = await holdKey(url, 'default', 'third')
   await api.create('fourth')
   await releaseFirst('COMMIT')
