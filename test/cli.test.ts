@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
+import { metric } from './service/observe.js'
 import { serviceFor } from './support/api.js'
 import { POSTGRES } from './support/database.js'
 import { send } from './support/http.js'
@@ -55,12 +56,13 @@ t.test('on SIGTERM, /readyz fails, a request in flight finishes, and the process
   await Promise.all([api.create('leaves'), api.create('idle connections')])
   const release = await holdKey(api.env.DATABASE_URL, 'default', 'in flight')
   const inFlight = api.create('in flight')
-  await sleep(200)
+  await until(() => metric(api, 'open_requests'), 'the request to arrive')
 
   const start = performance.now()
   const exited = api.stop('SIGTERM')
   await until(() => api.output.includes('Stopping'), 'the drain')
-  t.strictSame([(await send(`${api.url}/readyz`)).status, (await send(`${api.url}/healthz`)).status], [503, 200])
+  const statusOf = async (path) => (await send(api.url + path)).status
+  t.strictSame(await Promise.all(['/readyz', '/healthz'].map(statusOf)), [503, 200])
   await sleep(2000)
   await release('ROLLBACK')
   t.hasStrict(await inFlight, { status: 201, headers: { connection: 'close' } })

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
+import { metric } from '../service/observe.js'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { startDatabaseProxy } from '../support/database-proxy.js'
 import { migratedDatabase, POSTGRES } from '../support/database.js'
@@ -56,7 +57,7 @@ t.test('a silent database gives 503 within 10 s, and does not hold up a stop', P
   await times(5, () => api.list())
   proxy.silent = true
   const inFlight = api.create('in flight')
-  await sleep(100)
+  await until(() => metric(api, 'open_requests'), 'the request to arrive')
   const start = performance.now()
   t.strictSame([await api.stop('SIGTERM'), (await inFlight).status, performance.now() - start < 15_000], [0, 503, true])
 })
@@ -65,7 +66,7 @@ t.test('a read-only database refuses writes with 503, and still serves reads', P
   const { url, proxy, api } = await behindProxy(t)
   await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET default_transaction_read_only = on`)
   proxy.cutAll()
-  await sleep(100)
+  await until(async () => (await metric(api, 'pool_connections')) === 0, 'an empty pool')
   t.strictSame(
     [(await api.create('new')).status, (await api.close('cancel', 1, 'key')).status, (await api.get(1)).status],
     [503, 503, 200],
@@ -84,7 +85,14 @@ t.test('when the answer to a commit is cut, the 503 is followed by a replay', PO
 t.test('a client that times out on a stalled create, and retries, makes one order', POSTGRES, async (t) => {
   const { url, api } = await behindProxy(t)
   const release = await holdKey(url, 'default', 'stalled')
-  await t.rejects(post(`${api.url}/orders`, 'stalled', WIDGET, {}, { signal: AbortSignal.timeout(300) }))
+  const lastId = async () => (await sql(url, 'SELECT last_value FROM orders_id_seq'))[0].last_value
+  const heldId = await lastId()
+  const leaving = new AbortController()
+  const first = post(`${api.url}/orders`, 'stalled', WIDGET, {}, { signal: leaving.signal })
+  // An insert draws its id before it meets the held key.
+  await until(async () => (await lastId()) !== heldId, 'the create to stall')
+  leaving.abort()
+  await t.rejects(first)
   const retry = api.create('stalled')
   await release('ROLLBACK')
   t.strictSame([(await retry).status, await count(url, "orders WHERE idempotency_key = 'stalled'")], [200, 1])
