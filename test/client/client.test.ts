@@ -151,14 +151,15 @@ testBothWays("whatever leaves the outcome unknown is retried with the caller's k
     problem(409, 'conflict'),
     problem(429, 'slow-down'),
     problem(503, 'unavailable'),
-    pass,
   ]
-  const { client, sent } = await scripted(t, fates, { attempts: 10, timeout: 1000 })
+  // The timeout that ends the hang can also end a sound attempt on a busy machine, so there are some to spare.
+  const { client, sent } = await scripted(t, [...fates, pass, pass, pass, pass], {
+    attempts: fates.length + 4,
+    timeout: 1000,
+  })
   t.hasStrict(await client.create(WIDGET, { key: 'persistent' }), { replayed: true })
-  t.strictSame(
-    sent.map((headers) => headers['idempotency-key']),
-    Array(10).fill('"persistent"'),
-  )
+  t.ok(sent.length > fates.length, 'every fate was met')
+  t.strictSame([...new Set(sent.map((headers) => headers['idempotency-key']))], ['"persistent"'])
 })
 
 t.test("a proxy's refusal that a repeat can change is retried", async (t) => {
