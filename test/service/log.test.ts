@@ -21,11 +21,14 @@ async function logged(service) {
 t.test('info logs a refusal but not a success, and debug logs both', async (t) => {
   for (const [LOG_LEVEL, successLines] of Object.entries({ info: 0, debug: 1 })) {
     const api = await serviceFor(t, { LOG_LEVEL })
+    await api.create('warm-up')
     await api.create('logged', WIDGET, named('success'))
     await api.create('refused', { ...WIDGET, 'a\nb': 1 }, named('refusal'))
     await logged(api)
     t.hasStrict(linesOf(api, 'refusal')[0], { status: 422, code: 'validation-failed' })
-    t.equal(linesOf(api, 'success').length, successLines)
+    const lines = linesOf(api, 'success')
+    // A request that takes a second is logged at either level, and on a busy machine any request can.
+    t.equal(lines.length, lines[0]?.duration_ms >= 1000 ? 1 : successLines)
   }
 })
 
