@@ -110,18 +110,20 @@ t.test('the gateway', GATEWAY, async (t) => {
     t.equal((await ordersApi(gateway.url, bearer('north')).list()).status, 200)
   })
 
-  const AS_ROOT = { skip: process.getuid() !== 0 && 'needs root' }
-  t.test('as root, refuses a folder that its workers cannot reach', AS_ROOT, async (t) => {
-    const closed = scratchFolder()
-    mkdirSync(join(closed, 'inner'))
-    chmodSync(join(closed, 'inner'), 0o755)
-    for (const GATEWAY_FOLDER of [closed, join(closed, 'inner')]) {
-      // The port is taken, so that a gateway which got past the check would still end.
-      const taken = new URL(url).host
-      const env = { GATEWAY_FOLDER, GATEWAY_SECRET: SECRET, GATEWAY_REPLICAS: taken, GATEWAY_LISTEN: taken }
-      await t.rejects(run('sh', [`${ROOT}deploy/gateway.sh`], { env }), { message: `chmod o+x ${closed}\n` })
-    }
-  })
+  // Only root's workers run as another user. A skip would fail everyone else's run under --fail-skip.
+  if (process.getuid() === 0) {
+    t.test('as root, refuses a folder that its workers cannot reach', async (t) => {
+      const closed = scratchFolder()
+      mkdirSync(join(closed, 'inner'))
+      chmodSync(join(closed, 'inner'), 0o755)
+      for (const GATEWAY_FOLDER of [closed, join(closed, 'inner')]) {
+        // The port is taken, so that a gateway which got past the check would still end.
+        const taken = new URL(url).host
+        const env = { GATEWAY_FOLDER, GATEWAY_SECRET: SECRET, GATEWAY_REPLICAS: taken, GATEWAY_LISTEN: taken }
+        await t.rejects(run('sh', [`${ROOT}deploy/gateway.sh`], { env }), { message: `chmod o+x ${closed}\n` })
+      }
+    })
+  }
 
   t.test("every shared zone has nginx's minimum of eight pages, where a page is 64 KiB", async (t) => {
     const zones = [...readFileSync(join(folder, 'nginx.conf'), 'utf8').matchAll(/zone[ =](\w+)[ :](\d+)([km])/g)]
