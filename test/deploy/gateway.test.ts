@@ -5,7 +5,7 @@ import t from 'tap'
 import { ordersApi, serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 import { bearer, startGateway, tokenOf } from '../support/gateway.js'
-import { send, tally, times, verdict } from '../support/http.js'
+import { inParallel, send, tally, times, verdict } from '../support/http.js'
 import { needs, run, scratchFolder, until } from '../support/programs.js'
 import { asTenant, ROOT, SECRET } from '../support/service.js'
 import { openSwaggerUi, REMOTE_HOST, startBrowser } from '../support/swagger-ui.js'
@@ -175,14 +175,16 @@ t.test('the gateway', GATEWAY, async (t) => {
   t.test("one tenant's stalled bodies leave room for its reads, and for another's writes", async (t) => {
     const headers = { ...bearer('north'), 'content-length': 100 }
     const refusals = []
+    const stalled = []
+    t.teardown(() => stalled.forEach((call) => call.destroy()))
     // One more than the limit, whose refusal shows that it is reached. A probe could take a stalled body's place.
-    const stalled = await times(2049, async () => {
+    // They connect 100 at a time, since a burst can overflow the listen queue and then wait seconds for TCP to retry.
+    await inParallel(2049, 100, async () => {
       const call = request(`${url}/orders`, { method: 'POST', headers, agent: false }).on('error', () => {})
       call.on('response', ({ statusCode }) => refusals.push(statusCode))
+      stalled.push(call)
       await new Promise((resolve) => call.write('{', resolve))
-      return call
     })
-    t.teardown(() => stalled.forEach((call) => call.destroy()))
     await until(() => refusals.length > 0, 'the limit to be reached', 8000)
     t.strictSame(refusals, [503])
     t.equal((await north.create('key')).status, 503)
