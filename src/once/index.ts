@@ -71,8 +71,17 @@ export async function once<Value>(
 /** A function that returns nothing is saved as the empty string. */
 function toJson(value: unknown): string {
   if (value === undefined) return ''
+  let refused: string | undefined
+  function noteOpaque(_name: string, part: unknown): unknown {
+    // The refusal fails the queries of every promise that was not awaited, and an unhandled rejection ends the process.
+    if (part instanceof Promise) part.catch(() => {})
+    const kind = opaqueKind(part)
+    refused ??= kind
+    return kind ? null : part
+  }
   try {
-    const text = JSON.stringify(value, refuseCollections) as string | undefined
+    const text = JSON.stringify(value, noteOpaque) as string | undefined
+    if (refused) throw new TypeError(`it holds ${refused}`)
     if (text === undefined) throw new TypeError(`it is a ${typeof value}`)
     return text
   } catch (error) {
@@ -80,8 +89,10 @@ function toJson(value: unknown): string {
   }
 }
 
-/** JSON would save these as `{}`, and say nothing. */
-function refuseCollections(_name: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) throw new TypeError(`it holds a ${value.constructor.name}`)
-  return value
+/** JSON would save these as `{}`, and say nothing. A value with `toJSON` has been converted before it comes here. */
+function opaqueKind(value: unknown): string | undefined {
+  if (typeof value !== 'object' || value === null) return undefined
+  if (value instanceof Map || value instanceof Set) return `a ${value.constructor.name}`
+  if (value instanceof Error) return 'an error: throw that, or return its message'
+  return 'then' in value && typeof value.then === 'function' ? 'a promise: await that first' : undefined
 }

@@ -52,6 +52,33 @@ t.test('bad input names its cause, and commits nothing', POSTGRES, async (t) => 
   t.strictSame(await stored(pool), NOTHING)
 })
 
+t.test('a result that JSON would empty is refused, and leaves its key free', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const cases: [(tx) => unknown, RegExp][] = [
+    [(tx) => ({ note: addNote(tx) }), /holds a promise/],
+    [async (tx) => [await addNote(tx), addNote(tx), addNote(tx).then(() => addNote(tx))], /holds a promise/],
+    [() => ({ query: { then: () => t.fail('a lazy query was started') } }), /holds a promise/],
+    [async (tx) => (await addNote(tx), new Error('returned')), /holds an error/],
+    [() => ({ failures: [new RangeError('nested')] }), /holds an error/],
+  ]
+  for (const [work, message] of cases) await t.rejects(once(pool, KEY, work), message)
+  t.strictSame(await stored(pool), NOTHING)
+
+  const error = Object.assign(new Error('declined'), { toJSON: () => 'declined' })
+  t.strictSame(await once(pool, KEY, () => ({ error, then: 'retry' })), {
+    value: { error: 'declined', then: 'retry' },
+    replayed: false,
+  })
+})
+
+t.test('a key that committed with no input replays for any input', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const { value } = await once(pool, KEY, addNote)
+  for (const input of ['one', 'another'])
+    t.strictSame(await once(pool, { ...KEY, input }, addNote), { value, replayed: true })
+  t.strictSame(await stored(pool), ONE)
+})
+
 t.test('input is compared by its meaning', POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   const send = (input) => once(pool, { ...KEY, input }, addNote)
