@@ -77,10 +77,28 @@ t.test("the manual's restore works under running replicas", needs('postgres', 'p
   t.match(await execute(putInPlace), 'ROLLBACK', 'the last step fails when it is repeated alone')
   t.strictSame(await keysServed(), ['kept', 'erased', 'lost'], 'and the service goes on')
 
-  // A replaced database is named after the second.
-  await sleep(1000)
-  await follow('Restore')
-  t.strictSame(await keysServed(), ['kept', 'erased'], 'a second restore works')
+  const issued = [kept.body.id, erased.body.id, lost.body.id, id]
+  async function createWithNewId(key) {
+    const { body } = await until(async () => {
+      const response = await create(key)
+      return response.status < 300 && response
+    }, 'a create')
+    t.ok(body.id > Math.max(...issued), `the id of "${key}" is past every one that was issued`)
+    issued.push(body.id)
+  }
+  async function restore(dump) {
+    // A replaced database is named after the second.
+    await sleep(1000)
+    await execute(`cp ${dump} orders.dump\n`, ...commandsUnder('Restore'))
+  }
+  await execute('mv orders.dump older.dump\n', ...commandsUnder('Back up'), 'mv orders.dump newer.dump')
+
+  await restore('newer.dump')
+  t.strictSame(await keysServed(), ['kept', 'erased', 'lost'], 'a second restore works')
+  await createWithNewId('after the newer')
+  await restore('older.dump')
+  t.strictSame(await keysServed(), ['kept', 'erased'], 'and so does one of an older dump')
+  await createWithNewId('after the older')
 
   await sleep(1000)
   const [{ replaced }] = await sql(
@@ -88,6 +106,7 @@ t.test("the manual's restore works under running replicas", needs('postgres', 'p
     "SELECT max(datname) AS replaced FROM pg_database WHERE datname ~ 'replaced'",
   )
   const undo = commandsUnder('Undo a restore')[0].replace(/orders_replaced_\w+/, replaced)
-  await execute(undo, moveSequence.replace('1000000000', '2000000000'), putInPlace)
-  t.strictSame(await keysServed(), ['kept', 'erased', 'lost'], 'and can be undone')
+  await execute(undo, moveSequence, putInPlace)
+  t.strictSame(await keysServed(), ['kept', 'erased', 'lost', 'after the newer'], 'which can be undone')
+  await createWithNewId('after the undo')
 })
