@@ -23,8 +23,8 @@ x-replica: &replica
 services:
   postgres:
     image: postgres:17
-    # The text of a failed statement can name a customer, so it is kept out of the log.
-    command: [postgres, -c, log_min_error_statement=panic]
+    # A failed statement, and an error's detail, can name a customer, so both are kept out of the log.
+    command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
     restart: unless-stopped
     environment:
       POSTGRES_USER: orders

@@ -34,8 +34,9 @@ postgresql:
     replication: { username: replicator }
   parameters:
     unix_socket_directories: ''
-    # The text of a failed statement can name a customer, so it is kept out of the log.
+    # A failed statement, and an error's detail, can name a customer, so both are kept out of the log.
     log_min_error_statement: panic
+    log_error_verbosity: terse
   basebackup:
     checkpoint: fast
   pg_hba:
