@@ -354,17 +354,23 @@ BEGIN
 END $$;
 
 CREATE FUNCTION events_after(reader text, after bigint, most integer)
-RETURNS TABLE ("position" bigint, type text, shown order_row)
+RETURNS TABLE (
+  -- The order is not one composite value, because Postgres would unpack every large order to build those.
+  "position" bigint, type text, id bigint, idempotency_key text, status text, created_at text, lines text,
+  line_count smallint, total_price numeric, currency text, reference text, customer text, metadata text,
+  closed_at text, cancel_reason text, redacted_at text
+)
 LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan
 SET enable_sort = off
 SET jit = off
 AS $$
+#variable_conflict use_column
 BEGIN
   -- Each kind of event is one index, and the three scans are merged. OFFSET makes the planner then fetch each event's
   -- row by its place, in the events' order.
   RETURN QUERY
-  SELECT event.id, event.type, stored.shown FROM (
+  SELECT event.id, event.type, stored.* FROM (
     (SELECT id, 'created' AS type, ctid AS place FROM orders WHERE tenant = reader AND id > after ORDER BY 1)
     UNION ALL
     (SELECT closed_position, status COLLATE "default", ctid FROM orders WHERE tenant = reader AND closed_position > after ORDER BY 1)
@@ -372,6 +378,8 @@ BEGIN
     (SELECT redacted_position, 'redacted', ctid FROM orders WHERE tenant = reader AND redacted_position > after ORDER BY 1)
     ORDER BY 1 LIMIT most
   ) AS event, LATERAL (
-    SELECT whole AS shown FROM orders o, to_order_row(o) AS whole WHERE o.ctid = event.place OFFSET 0
+    SELECT s.id, s.idempotency_key, s.status, s.created_at, s.lines, s.line_count, s.total_price, s.currency,
+      s.reference, s.customer, s.metadata, s.closed_at, s.cancel_reason, s.redacted_at
+    FROM orders o, to_order_row(o) AS s WHERE o.ctid = event.place OFFSET 0
   ) AS stored;
 END $$;

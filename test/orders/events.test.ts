@@ -95,12 +95,11 @@ for (const pooled of [false, true]) {
         const waiting = timed(api.events()).finally(() => (hasEnded = true))
         await until(async () => hasEnded || (await metric(api, 'open_requests')), 'the reader to arrive')
         const cameFirst = (await api.get(id)).status === 200 && !hasEnded
-        return waiting.then((page) => cameFirst && page)
+        return waiting.then((page) => cameFirst && page.seconds < 2 && page)
       }
       await api.get(id)
-      const held = await until(readBesideReader, 'a read to overtake a reader that waits', 10_000)
+      const held = await until(readBesideReader, 'a read to overtake a reader that is answered within 2 s', 10_000)
       t.strictSame(held.body, { data: [], next_cursor: held.body.next_cursor, has_more: true })
-      t.ok(held.seconds < 4, 'the reader gives up long before the deadline for the database')
       t.equal(await metric(api, 'held_event_pages_total'), rounds)
 
       const resumed = api.events({ cursor: held.body.next_cursor })
@@ -109,6 +108,23 @@ for (const pooled of [false, true]) {
     },
   )
 }
+
+t.test('a page of large orders unpacks only those that it shows', POSTGRES, async (t) => {
+  const url = await migratedDatabase()
+  // Unpacking them all would spill to a temporary file.
+  await sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET temp_file_limit = 0`)
+  const api = await serviceFor(t, { DATABASE_URL: url })
+  const large = {
+    lines: Array.from({ length: 2000 }, (_, index) => ({
+      item: `${index}`.padEnd(100, 'x'),
+      quantity: 1 + index,
+      price: 1,
+    })),
+  }
+  await inParallel(40, 2, (index) => api.create(`large ${index}`, large))
+  const { status, body } = await api.events()
+  t.strictSame({ status, events: body.data?.length, more: body.has_more }, { status: 200, events: 4, more: true })
+})
 
 t.test('what commits while a reader waits is left for its next page', POSTGRES, async (t) => {
   const api = await serviceFor(t)
