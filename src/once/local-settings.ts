@@ -24,25 +24,33 @@ export function localSettingsIn(sql: string, values: unknown[] = []): string[] {
  * role or a tenant that was meant for the inner one would pass to every other query of the function.
  */
 export class LocalSettings {
-  /** The values that are not in force: the outer transaction's while this one's are, and the other way round. */
-  #setAside = new Map<string, string>()
+  readonly #values = new Map<string, { outer: string; inner: string }>()
 
   /** Call it while this transaction's settings are in force, before it changes those in `names`. */
   async remember(connection: Connection, names: string[]): Promise<void> {
-    for (const name of names.filter((name) => !this.#setAside.has(name))) {
-      this.#setAside.set(name, await valueOf(connection, name))
+    for (const name of names.filter((name) => !this.#values.has(name))) {
+      const outer = await valueOf(connection, name)
+      this.#values.set(name, { outer, inner: outer })
     }
   }
 
-  /** Takes this transaction's settings out of force, or puts them back. The last goes first, since a role may bar the rest. */
-  async swap(connection: Connection): Promise<void> {
-    const inForce = new Map<string, string>()
-    for (const [name, value] of [...this.#setAside].reverse()) {
-      inForce.set(name, await valueOf(connection, name))
-      await connection.query('SELECT set_config($1, $2, true)', [name, value])
-    }
-    this.#setAside = inForce
+  /** Puts this transaction's settings back in force. */
+  async enter(connection: Connection): Promise<void> {
+    for (const [name, values] of this.#values) values.outer = await replace(connection, name, values.inner)
   }
+
+  /** Takes them out of force in reverse order, because a role may lack the right to undo what was set before it. */
+  async leave(connection: Connection): Promise<void> {
+    for (const [name, values] of [...this.#values].reverse())
+      values.inner = await replace(connection, name, values.outer)
+  }
+}
+
+/** Returns the value that the setting had. */
+async function replace(connection: Connection, name: string, value: string): Promise<string> {
+  const before = await valueOf(connection, name)
+  await connection.query('SELECT set_config($1, $2, true)', [name, value])
+  return before
 }
 
 async function valueOf(connection: Connection, name: string): Promise<string> {

@@ -15,6 +15,8 @@ interface Savepoint {
   open?: { settings: LocalSettings; wakeNext: () => void }
 }
 
+const ONE_CLIENT = 'Begin and end it on one client, from pool.connect(): each pool.query() has a client of its own.'
+
 const emptyResult = (command: string): QueryResult => ({ command, rowCount: null, oid: 0, rows: [], fields: [] })
 
 /**
@@ -53,9 +55,9 @@ export class Savepoints {
   /** Each query runs under its own inner transaction's settings and no other's, as it would on its own connection. */
   async #enforce(settings: LocalSettings | undefined, connection: Connection): Promise<void> {
     if (settings === this.#inForce) return
-    await this.#inForce?.swap(connection)
+    await this.#inForce?.leave(connection)
     this.#inForce = undefined
-    await settings?.swap(connection)
+    await settings?.enter(connection)
     this.#inForce = settings
   }
 
@@ -74,7 +76,7 @@ export class Savepoints {
   /** Fails the transaction if an inner one is open: any, or else the given client's. */
   requireEnded(client?: LentClient): void {
     if (this.#stack.some(({ open, owner }) => open && (!client || owner === client))) {
-      this.#fail('An inner transaction was left open, so nothing committed.')
+      this.#fail(`An inner transaction was left open, so nothing committed. ${ONE_CLIENT}`)
     }
   }
 
@@ -151,7 +153,9 @@ export class Savepoints {
     const index = this.#stack.findLastIndex((savepoint) => savepoint.name === name)
     // ORMs number their savepoints in each transaction, so two that overlap use the same names.
     if (kind !== 'savepoint' && index >= 0 && this.#stack[index]?.owner !== client) {
-      throw this.#fail(`Two inner transactions overlap, and both have the savepoint ${name}, so nothing committed.`)
+      throw this.#fail(
+        `The savepoint ${name} is another client's, as when two inner transactions overlap, so nothing committed. ${ONE_CLIENT}`,
+      )
     }
     if (kind === 'rollbackTo' && index >= 0) this.#rollBackTo(index, client)
     // A rollback brings back the settings of its savepoint, which were this client's.

@@ -176,6 +176,28 @@ for (const ending of ['COMMIT', 'ROLLBACK']) {
   })
 }
 
+t.test("an inner transaction's settings end with it after a rollback to its own savepoint", POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const tenantOf = async (db) => (await db.query("SELECT current_setting('app.tenant') AS name")).rows[0].name
+  const { value } = await once(pool, KEY, async () => {
+    let inside
+    await inner(pool, async (client) => {
+      await client.query("SET LOCAL app.tenant = 'ann'; SAVEPOINT own")
+      await inner(pool, fail).catch(ignore)
+      await client.query('ROLLBACK TO own')
+      inside = await tenantOf(client)
+    })
+    return { inside, after: await tenantOf(pool) }
+  })
+  t.strictSame(value, { inside: 'ann', after: '' })
+})
+
+t.test('a savepoint that spans calls of pool.query is refused, with the way to make one', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const work = () => pool.query('SAVEPOINT own').then(() => pool.query('RELEASE own'))
+  await t.rejects(once(pool, KEY, work), /pool\.connect/)
+})
+
 t.test("a transaction opened with pool.query cannot roll back another task's write", POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   const work = async () => {
