@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { CART, faultsOf, outcomeOf, serviceFor } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
@@ -59,10 +60,15 @@ t.test('a late retry gets the order as it is now, and is compared on what remain
 t.test('concurrent redactions share a commit, but a large order has its own', POSTGRES, async (t) => {
   const large = { lines: Array(400).fill(CART.lines[0]) }
   const ids = await times(40, async (index) => {
-    const { id } = (await api.create(`together ${index}`, index % 10 ? CART : large)).body
+    const { id } = (await api.create(`together ${index}`, index < 36 ? CART : large)).body
     return (await api.close('cancel', id, 'closer', REASON)).body.id
   })
-  const answers = await Promise.all(ids.map((id) => api.close('redact', id, 'key')))
+  // A service that is stopped for a moment finds them all waiting.
+  process.kill(api.pid, 'SIGSTOP')
+  const sending = Promise.all(ids.map((id) => api.close('redact', id, 'key')))
+  await sleep(200)
+  process.kill(api.pid, 'SIGCONT')
+  const answers = await sending
   t.strictSame(answers.map(outcomeOf), Array(40).fill('200 first'))
   t.notMatch(answers.map(({ text }) => text).join(), CART.lines[0].item)
   const commits = await sql(

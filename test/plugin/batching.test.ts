@@ -6,7 +6,10 @@ import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
 import { tally, times } from '../support/http.js'
 
 t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
-  const host = await startHost(t, { route: { batch: true } })
+  // Requests that trickle in, as they do on a busy machine, would each be a batch of their own.
+  const arrived = []
+  const preHandler = (_request, _reply, done) => void (arrived.push(done) === 100 && arrived.forEach((go) => go()))
+  const host = await startHost(t, { route: { batch: true, preHandler } })
   const runs = {}
   const handler = afterWriting(
     (result) => ({ 10: fail, 20: () => ({ status: 402, body: { reason: '' } }) })[result.body.text]?.() ?? result,
