@@ -16,7 +16,7 @@ const { cluster, cleanUp } = await import('./contenders.js')
 const [{ server_version: postgres }] = (await sql(cluster.url, 'SHOW server_version')) as [{ server_version: string }]
 const conditions =
   `_${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, ` +
-  `Postgres ${parseFloat(postgres)}, \`--rounds ${options.rounds} --seconds ${options.seconds}\`._`
+  `Postgres ${postgres.split(' ')[0]}, \`--rounds ${options.rounds} --seconds ${options.seconds}\`._`
 
 for (const name of options.suites.length > 0 ? options.suites : SUITES) {
   console.log(`## ${name}, from ${Math.round(process.uptime())} s\n`)
