@@ -134,10 +134,10 @@ export class Savepoints {
       this.#inForce = undefined
     }
     await this.#enforce(undefined, connection)
-    // Releasing it would also release any later inner transaction that is still open.
-    if (!this.#stack.slice(index + 1).some(({ open }) => open)) {
+    // Releasing it would also release every later savepoint.
+    if (!this.#isUnderAnothers(index, client)) {
       await connection.query(`RELEASE ${savepoint.name}`)
-      this.#release(index)
+      this.#release(index, client)
     }
     savepoint.open?.wakeNext()
     savepoint.open = undefined
@@ -163,14 +163,13 @@ export class Savepoints {
     const result = await connection.query(sql)
     if (kind === 'rollbackTo') this.#inForce = this.#settingsOf(client)
     if (kind === 'savepoint') this.#stack.push({ name, owner: client, workers: new Set() })
-    if (kind === 'release' && index >= 0) this.#release(index)
+    if (kind === 'release' && index >= 0) this.#release(index, client)
     return result
   }
 
   #rollBackTo(index: number, client: LentClient): void {
-    const isAnothers = ({ owner, open, workers }: Savepoint): boolean =>
-      (open && owner !== client) || [...workers].some((worker) => worker !== client)
-    if (this.#stack.slice(index).some(isAnothers)) {
+    const workers = this.#stack.slice(index).flatMap(({ workers }) => [...workers])
+    if (workers.some((worker) => worker !== client) || this.#isUnderAnothers(index, client)) {
       throw this.#fail(
         'An inner transaction rolled back over a query that was not part of it, so nothing committed. ' +
           "While one is open, query only through that transaction's own handle.",
@@ -180,11 +179,20 @@ export class Savepoints {
     this.#stack[index]?.workers.clear()
   }
 
-  #release(index: number): void {
+  #release(index: number, client: LentClient): void {
+    if (this.#isUnderAnothers(index, client)) this.#fail('A savepoint was released over an open inner transaction.')
     const released = this.#stack.splice(index)
-    if (released.slice(1).some(({ open }) => open))
-      this.#fail('A savepoint was released over an open inner transaction.')
     for (const { workers } of released) for (const worker of workers) this.#stack.at(-1)?.workers.add(worker)
+  }
+
+  /**
+   * Whether another client may still use a savepoint that is later than this one. Postgres would drop that with this one,
+   * and its name could then find an older savepoint, and undo too much.
+   */
+  #isUnderAnothers(index: number, client: LentClient): boolean {
+    return this.#stack
+      .slice(index + 1)
+      .some(({ owner }) => owner !== client && (!owner.isPooled || this.#innerTransactionOf(owner) >= 0))
   }
 
   #innerTransactionOf(client: LentClient): number {
