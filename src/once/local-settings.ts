@@ -4,6 +4,9 @@ import { masked } from './transaction-control.js'
 const SET_LOCAL =
   /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)|\bset_config\s*\(\s*(?:'([^']+)'|\$(\d+))(?:::\w+)?\s*(?=,)(?![^;()]*,\s*false\s*\))/gi
 
+/** Null if Postgres has yet to hear of the setting, as of an extension that has not loaded. Setting that resets it. */
+type Value = string | null
+
 /** The settings for which `SET` has words of its own. */
 const SPELLINGS = new Map([
   ['time zone', 'timezone'],
@@ -24,7 +27,7 @@ export function localSettingsIn(sql: string, values: unknown[] = []): string[] {
  * role or a tenant that was meant for the inner one would pass to every other query of the function.
  */
 export class LocalSettings {
-  readonly #values = new Map<string, { outer: string; inner: string }>()
+  readonly #values = new Map<string, { outer: Value; inner: Value }>()
 
   /** Call it while this transaction's settings are in force, before it changes those in `names`. */
   async remember(connection: Connection, names: string[]): Promise<void> {
@@ -47,13 +50,13 @@ export class LocalSettings {
 }
 
 /** Returns the value that the setting had. */
-async function replace(connection: Connection, name: string, value: string): Promise<string> {
+async function replace(connection: Connection, name: string, value: Value): Promise<Value> {
   const before = await valueOf(connection, name)
   await connection.query('SELECT set_config($1, $2, true)', [name, value])
   return before
 }
 
-async function valueOf(connection: Connection, name: string): Promise<string> {
-  const { rows } = await connection.query<{ value: string | null }>('SELECT current_setting($1, true) AS value', [name])
-  return rows[0]?.value ?? ''
+async function valueOf(connection: Connection, name: string): Promise<Value> {
+  const { rows } = await connection.query<{ value: Value }>('SELECT current_setting($1, true) AS value', [name])
+  return rows[0]?.value ?? null
 }
