@@ -2,7 +2,7 @@ import type { Connection } from '../postgres/connection.js'
 import { masked } from './transaction-control.js'
 
 const SET_LOCAL =
-  /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)|\bset_config\s*\(\s*(?:'([^']+)'|\$(\d+))(?:::\w+)?\s*(?=,)(?![^;()]*,\s*false\s*\))/gi
+  /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)|\bset_config\s*\(\s*(?:(?:'([^']+)'|\$(\d+))(?:::\w+)?\s*(?=,))?(?![^;()]*,\s*false\s*\))/gi
 
 /** Null if Postgres has yet to hear of the setting, as of an extension that has not loaded. Setting that resets it. */
 type Value = string | null
@@ -14,9 +14,10 @@ const SPELLINGS = new Map([
   ['schema', 'search_path'],
 ])
 
-/** The settings that some SQL changes until the end of its transaction. */
-export function localSettingsIn(sql: string, values: unknown[] = []): string[] {
+/** The settings that some SQL changes until the end of its transaction. A name that the SQL computes is `undefined`. */
+export function localSettingsIn(sql: string, values: unknown[] = []): (string | undefined)[] {
   return [...masked(sql).matchAll(SET_LOCAL)].map(([, words, quoted, parameter]) => {
+    if (!words && !quoted && !parameter) return undefined
     const name = (words ?? quoted ?? String(values[Number(parameter) - 1])).toLowerCase()
     return SPELLINGS.get(name.replace(/\s+/, ' ')) ?? name.replaceAll('"', '')
   })
@@ -28,10 +29,14 @@ export function localSettingsIn(sql: string, values: unknown[] = []): string[] {
  */
 export class LocalSettings {
   readonly #values = new Map<string, { outer: Value; inner: Value }>()
+  /** It has changed a setting whose name its SQL computed, and which therefore cannot be put back. */
+  hasUnknown = false
 
   /** Call it while this transaction's settings are in force, before it changes those in `names`. */
-  async remember(connection: Connection, names: string[]): Promise<void> {
-    for (const name of names.filter((name) => !this.#values.has(name))) {
+  async remember(connection: Connection, names: (string | undefined)[]): Promise<void> {
+    this.hasUnknown ||= names.includes(undefined)
+    for (const name of names) {
+      if (name === undefined || this.#values.has(name)) continue
       const outer = await valueOf(connection, name)
       this.#values.set(name, { outer, inner: outer })
     }

@@ -1,5 +1,6 @@
 import type { QueryResult } from 'pg'
 import type { Connection } from '../postgres/connection.js'
+import { isAbortedTransaction } from '../postgres/errors.js'
 import type { LentClient } from './lent-client.js'
 import { LocalSettings, localSettingsIn } from './local-settings.js'
 import { ISOLATIONS } from './options.js'
@@ -12,12 +13,30 @@ interface Savepoint {
   /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
   workers: Set<LentClient>
   /** Present while this stands for an open inner transaction. */
-  open?: { settings: LocalSettings; wakeNext: () => void }
+  open?: { settings: LocalSettings; isReadOnly: boolean; wakeNext: () => void }
 }
 
-const ONE_CLIENT = 'Begin and end it on one client, from pool.connect(): each pool.query() has a client of its own.'
+const ONE_CLIENT =
+  'Begin and end a transaction on one client, from pool.connect(): each pool.query() has a client of its own.'
+const STRAY_SETTING =
+  'An inner transaction called set_config with a computed name, so that setting would pass to a query outside it. ' +
+  'Give the name as a literal or a parameter.'
 
 const emptyResult = (command: string): QueryResult => ({ command, rowCount: null, oid: 0, rows: [], fields: [] })
+
+/** Only the end of a savepoint makes a transaction writable again, and another client's query may be the next. */
+async function readOnly<Result>(
+  connection: Connection,
+  step: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
+  await connection.query('SAVEPOINT idempotency_read; SET TRANSACTION READ ONLY')
+  const result = await step(connection)
+  // A cursor can fail after its step has ended. It reports that itself, and must not hear of it twice.
+  await connection.query('RELEASE idempotency_read').catch((error: unknown) => {
+    if (!isAbortedTransaction(error)) throw error
+  })
+  return result
+}
 
 /**
  * Turns the transactions that lent clients open into savepoints. Each client believes that it has a connection to
@@ -31,6 +50,8 @@ export class Savepoints {
   #opened = 0
   /** The settings of the inner transaction that sent the latest query, if one did. */
   #inForce: LocalSettings | undefined
+  /** An inner transaction has left a setting behind, which no other query may run under. */
+  #hasStraySetting = false
 
   constructor(transaction: LentTransaction) {
     this.#transaction = transaction
@@ -44,17 +65,20 @@ export class Savepoints {
   ): Promise<Result> {
     return this.#transaction.inTurn(sql, (connection) => {
       this.#stack.at(-1)?.workers.add(client)
-      const settings = this.#settingsOf(client)
-      if (!settings && !this.#inForce) return step(connection)
-      return this.#enforce(settings, connection)
-        .then(() => settings?.remember(connection, localSettingsIn(sql, values)))
-        .then(() => step(connection))
+      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
+      if (!inner && !this.#inForce && !this.#hasStraySetting) return step(connection)
+      return this.#enforce(inner?.settings, connection).then(async () => {
+        if (this.#hasStraySetting) throw this.#fail(STRAY_SETTING)
+        await inner?.settings.remember(connection, localSettingsIn(sql, values))
+        return inner?.isReadOnly ? readOnly(connection, step) : step(connection)
+      })
     })
   }
 
   /** Each query runs under its own inner transaction's settings and no other's, as it would on its own connection. */
   async #enforce(settings: LocalSettings | undefined, connection: Connection): Promise<void> {
     if (settings === this.#inForce) return
+    if (this.#inForce?.hasUnknown) this.#hasStraySetting = true
     await this.#inForce?.leave(connection)
     this.#inForce = undefined
     await settings?.enter(connection)
@@ -83,13 +107,15 @@ export class Savepoints {
   async #begin(client: LentClient, { kind, isolation, isReadOnly }: Statement): Promise<QueryResult> {
     // As in Postgres, a second BEGIN on one client changes nothing.
     if (kind === 'begin' && this.#innerTransactionOf(client) < 0) await this.#open(client)
-    return this.#transaction.inTurn('', async (connection) => {
+    return this.#transaction.inTurn('', () => {
       const actual = this.#transaction.isolation
       if (isolation && actual && ISOLATIONS.indexOf(isolation) > ISOLATIONS.indexOf(actual)) {
         throw this.#fail(`An inner transaction asks for ${isolation}, inside ${actual}. Set isolation: '${isolation}'.`)
       }
-      if (isReadOnly) await connection.query('SET TRANSACTION READ ONLY')
-      return emptyResult(kind === 'begin' ? 'BEGIN' : 'SET')
+      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
+      if (inner) inner.isReadOnly ||= isReadOnly
+      else if (isReadOnly) throw this.#fail('The transaction has to save the key. To only read, use BEGIN READ ONLY.')
+      return Promise.resolve(emptyResult(kind === 'begin' ? 'BEGIN' : 'SET'))
     })
   }
 
@@ -110,7 +136,12 @@ export class Savepoints {
       await this.#transaction.inTurn('', async (connection) => {
         await this.#enforce(undefined, connection)
         await connection.query(`SAVEPOINT ${name}`)
-        this.#stack.push({ name, owner, workers: new Set(), open: { settings: new LocalSettings(), wakeNext } })
+        this.#stack.push({
+          name,
+          owner,
+          workers: new Set(),
+          open: { settings: new LocalSettings(), isReadOnly: false, wakeNext },
+        })
       })
     } catch (error) {
       wakeNext()
@@ -125,7 +156,9 @@ export class Savepoints {
     const savepoint = this.#stack[index]
     if (!savepoint) {
       if (client.isPooled) return emptyResult(kind.toUpperCase())
-      throw this.#fail('The plugin ends the transaction, as once() does. Return to commit, or throw to roll back.')
+      throw this.#fail(
+        `${kind.toUpperCase()} is refused, because the plugin or once() ends the transaction. Return to commit, or throw to roll back.`,
+      )
     }
 
     if (kind === 'rollback') {
@@ -154,11 +187,11 @@ export class Savepoints {
     // ORMs number their savepoints in each transaction, so two that overlap use the same names.
     if (kind !== 'savepoint' && index >= 0 && this.#stack[index]?.owner !== client) {
       throw this.#fail(
-        `The savepoint ${name} is another client's, as when two inner transactions overlap, so nothing committed. ${ONE_CLIENT}`,
+        `The savepoint ${name} is another client's, as when two inner transactions overlap, so nothing committed. Await one before the next. ${ONE_CLIENT}`,
       )
     }
     if (kind === 'rollbackTo' && index >= 0) this.#rollBackTo(index, client)
-    // A rollback brings back the settings of its savepoint, which were this client's.
+    // This client's settings must be in force at its savepoint, since a rollback to there brings those back.
     if (kind === 'savepoint') await this.#enforce(this.#settingsOf(client), connection)
     const result = await connection.query(sql)
     if (kind === 'rollbackTo') this.#inForce = this.#settingsOf(client)

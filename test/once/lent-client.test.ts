@@ -4,10 +4,12 @@ import { once } from '../../src/once/index.js'
 import { splitAtTransactionControl } from '../../src/once/transaction-control.js'
 import { POSTGRES } from '../support/database.js'
 import { addNote, notesIn, transactionalPool } from '../support/host.js'
+import { sql } from '../support/sql.js'
 
 const KEY = { scope: 'shop', operation: 'ship', key: 'key' }
 const fail = () => Promise.reject(new Error('undo'))
 const ignore = () => {}
+const COMPUTED_SETTING = "SELECT set_config(name, 'ann', true) FROM (VALUES ('app.tenant')) AS setting (name)"
 
 /** A transaction as pg's manual writes one. */
 async function inner(pool, work, begin = 'BEGIN') {
@@ -43,8 +45,28 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
     ['a', 'b'],
   ],
   'read only': [(pool) => inner(pool, addNote, 'BEGIN READ ONLY').catch(() => addNote(pool, 'b')), ['b']],
+  'read only, while another query writes': [(pool) => inner(pool, () => addNote(pool, 'b'), 'BEGIN READ ONLY'), ['b']],
+  'read only, and ended before a later one': [
+    async (pool) => {
+      const [reader, writer] = [await pool.connect(), await pool.connect()]
+      await reader.query('BEGIN; SET TRANSACTION READ ONLY; SELECT')
+      await writer.query('BEGIN')
+      await reader.query('COMMIT')
+      await writer.query("INSERT INTO notes (text) VALUES ('b'); COMMIT")
+      for (const client of [reader, writer]) client.release()
+    },
+    ['b'],
+  ],
   'of the same isolation': [
     (pool) => inner(pool, addNote, 'start transaction isolation level read committed'),
+    ['hello'],
+  ],
+  'with a setting of a computed name, and no query after it': [
+    (pool) => inner(pool, (client) => client.query(COMPUTED_SETTING).then(() => addNote(client))),
+    ['hello'],
+  ],
+  'with a setting of a computed name, undone': [
+    (pool) => inner(pool, (client) => client.query(COMPUTED_SETTING).then(fail)).catch(() => addNote(pool)),
     ['hello'],
   ],
   'on tx, in one string': [
@@ -94,6 +116,11 @@ const FAILS: Record<string, [(pool, tx) => Promise<unknown>, RegExp]> = {
     (_pool, tx) => new Promise((resolve) => tx.query(new pg.Query('COMMIT'), resolve)),
     /as plain text/,
   ],
+  'is read only without having begun': [(_pool, tx) => tx.query('SET TRANSACTION READ ONLY'), /BEGIN READ ONLY/],
+  'computes the name of a setting that a later query would meet': [
+    (pool) => inner(pool, (client) => client.query(COMPUTED_SETTING)).then(() => addNote(pool)),
+    /computed name/,
+  ],
   'is chained': [(_pool, tx) => tx.query('COMMIT AND CHAIN'), /cannot run inside/],
 }
 
@@ -141,7 +168,7 @@ for (const [name, sql, setting] of [
   ['SESSION AUTHORIZATION', 'SET LOCAL SESSION AUTHORIZATION pg_monitor', 'session_authorization'],
   ['SCHEMA', "SET LOCAL SCHEMA 'pg_catalog'", 'search_path'],
   ['TIME ZONE', "SET LOCAL TIME ZONE 'Asia/Tokyo'", 'timezone'],
-  ['in quoted text', "SELECT 'a; set local port', set_config('app.' || 'a', 'b', true)", 'port'],
+  ['in quoted text', "SELECT 'a; set local port'", 'port'],
 ]) {
   t.test(`SET LOCAL ${name} leaves nothing after its inner transaction`, POSTGRES, async (t) => {
     const pool = await transactionalPool(t)
@@ -150,6 +177,16 @@ for (const [name, sql, setting] of [
     t.strictSame(value, await show())
   })
 }
+
+t.test('a setting of an extension that has yet to load goes back to its default', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  await sql(pool.url, 'CREATE EXTENSION pg_trgm')
+  const { value } = await once(pool, KEY, async () => {
+    await inner(pool, (client) => client.query("SET LOCAL pg_trgm.similarity_threshold = 0.5; SELECT 'a' % 'b'"))
+    return (await pool.query("SELECT current_setting('pg_trgm.similarity_threshold') AS threshold")).rows
+  })
+  t.strictSame(value, [{ threshold: '0.3' }])
+})
 
 for (const ending of ['COMMIT', 'ROLLBACK']) {
   t.test(`overlapping inner transactions each see their own settings, up to a ${ending}`, POSTGRES, async (t) => {
@@ -190,6 +227,15 @@ t.test("an inner transaction's settings end with it after a rollback to its own 
     return { inside, after: await tenantOf(pool) }
   })
   t.strictSame(value, { inside: 'ann', after: '' })
+})
+
+t.test('a query object that fails in a read-only inner transaction hears of it once', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const codes = []
+  const submit = (client) =>
+    new Promise((_resolve, reject) => client.query(new pg.Query('SELECT 1/0'), ({ code }) => reject(codes.push(code))))
+  await once(pool, KEY, () => inner(pool, submit, 'BEGIN READ ONLY').catch(() => addNote(pool)))
+  t.strictSame({ codes, notes: await notesIn(pool) }, { codes: ['22012'], notes: ['hello'] })
 })
 
 t.test('a savepoint that spans calls of pool.query is refused, with the way to make one', POSTGRES, async (t) => {
