@@ -1,6 +1,6 @@
 import type { Pool } from 'pg'
 import { deadlineIn } from '../postgres/connection.js'
-import { canonical, digest, identityOf } from './digest.js'
+import { canonical, digest, identityOf, isPlainObject } from './digest.js'
 import { KeyReused } from './errors.js'
 import { keyTableOf } from './key-table.js'
 import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.js'
@@ -72,15 +72,17 @@ export async function once<Value>(
 function toJson(value: unknown): string {
   if (value === undefined) return ''
   let refused: string | undefined
-  function noteOpaque(_name: string, part: unknown): unknown {
-    // The refusal fails the queries of every promise that was not awaited, and an unhandled rejection ends the process.
+  // It goes on past the first bad part, to find every promise. The rollback will fail their queries, and an unhandled
+  // rejection would end the process.
+  function inspect(_name: string, part: unknown): unknown {
     if (part instanceof Promise) part.catch(() => {})
-    const kind = opaqueKind(part)
+    const kind = unsavedKind(part)
     refused ??= kind
+    if (part instanceof Map || part instanceof Set) return [...(part as Iterable<unknown>)]
     return kind ? null : part
   }
   try {
-    const text = JSON.stringify(value, noteOpaque) as string | undefined
+    const text = JSON.stringify(value, inspect) as string | undefined
     if (refused) throw new TypeError(`it holds ${refused}`)
     if (text === undefined) throw new TypeError(`it is a ${typeof value}`)
     return text
@@ -89,10 +91,13 @@ function toJson(value: unknown): string {
   }
 }
 
-/** JSON would save these as `{}`, and say nothing. A value with `toJSON` has been converted before it comes here. */
-function opaqueKind(value: unknown): string | undefined {
-  if (typeof value !== 'object' || value === null) return undefined
-  if (value instanceof Map || value instanceof Set) return `a ${value.constructor.name}`
+/** JSON would save most of these as `{}`, and say nothing. A value with `toJSON` is converted before it comes here. */
+function unsavedKind(value: unknown): string | undefined {
+  if (typeof value === 'bigint') return 'a BigInt'
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined
   if (value instanceof Error) return 'an error: throw that, or return its message'
-  return 'then' in value && typeof value.then === 'function' ? 'a promise: await that first' : undefined
+  if ('then' in value && typeof value.then === 'function') return 'a promise: await that first'
+  if (Symbol.iterator in value && 'next' in value) return 'an iterator'
+  const isHidden = value instanceof Map || value instanceof Set || Object.keys(value).length === 0
+  return isHidden && !isPlainObject(value) ? `a ${value.constructor.name}` : undefined
 }

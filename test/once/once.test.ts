@@ -60,13 +60,18 @@ t.test('a result that JSON would empty is refused, and leaves its key free', POS
     [() => ({ query: { then: () => t.fail('a lazy query was started') } }), /holds a promise/],
     [async (tx) => (await addNote(tx), new Error('returned')), /holds an error/],
     [() => ({ failures: [new RangeError('nested')] }), /holds an error/],
+    [() => new Response('sent'), /holds a Response/],
+    [() => ({ ids: [1].values() }), /holds an iterator/],
+    // Each of these promises is rejected, which would end the process if it were not noticed.
+    [(tx) => new Map([[1, addNote(tx)]]), /holds a Map/],
+    [(tx) => ({ id: 1n, note: addNote(tx) }), /holds a BigInt/],
   ]
   for (const [work, message] of cases) await t.rejects(once(pool, KEY, work), message)
   t.strictSame(await stored(pool), NOTHING)
 
   const error = Object.assign(new Error('declined'), { toJSON: () => 'declined' })
-  t.strictSame(await once(pool, KEY, () => ({ error, then: 'retry' })), {
-    value: { error: 'declined', then: 'retry' },
+  t.strictSame(await once(pool, KEY, () => ({ error, then: 'retry', none: [{}, []] })), {
+    value: { error: 'declined', then: 'retry', none: [{}, []] },
     replayed: false,
   })
 })
