@@ -46,6 +46,7 @@ export async function bodyToSave(payload: unknown, limit: number): Promise<Saved
 /** Puts a saved response's headers on the reply, and returns its payload. Text that was saved with no type is JSON. */
 export function restore(reply: FastifyReply, { headers, body }: Saved): unknown {
   if (typeof body === 'string' && body !== '') reply.type('application/json; charset=utf-8')
-  reply.headers(headers)
+  // Release 0.1 saved cookies.
+  for (const name in headers) if (!NEVER_SAVED.test(name)) reply.header(name, headers[name])
   return body === '' && !headers['content-type'] ? undefined : body
 }

@@ -109,6 +109,10 @@ t.test('keys that 0.1 stored replay, and 0.1 finds and cannot repeat ours', POST
   }
   t.strictSame(await stored(pool), { ...NOTHING, keys: 2 })
 
+  await sql(url, `UPDATE idempotency_keys SET headers = '{"set-cookie":"session=secret"}' WHERE operation = 'ping'`)
+  const replay = await send('POST', '/ping', {})
+  t.strictSame([replay.statusCode, replay.headers['set-cookie']], [200, undefined], 'but for a cookie that it stored')
+
   // A 0.1 replica runs its own SQL again as it starts, and calls its own procedures.
   const { body } = await putNote('new')
   await sql(url, released)
