@@ -76,6 +76,9 @@ const isOrder = ({ id }: Partial<Order>): boolean => typeof id === 'number'
 const isPage = ({ data }: Partial<OrderPage>): boolean => Array.isArray(data)
 const isEventPage = ({ data, next_cursor }: Partial<EventPage>): boolean => Array.isArray(data) && Boolean(next_cursor)
 
+/** Dropping one of these for want of a value would show, or erase, all orders in place of a few. */
+const IDENTIFYING_FILTERS = ['customer', 'reference', 'idempotency_key']
+
 function queryString(query: ListQuery | EventQuery): string {
   const search = new URLSearchParams()
   for (const [name, value] of Object.entries<string | number | Date | null | undefined>(query)) {
@@ -84,9 +87,8 @@ function queryString(query: ListQuery | EventQuery): string {
       search.set(name, value.toISOString())
     } else if (value !== undefined && value !== null) {
       search.set(name, String(value))
-    } else if (name === 'customer') {
-      // Dropping it would show, or erase, every customer's orders in place of one's.
-      throw new TypeError(`customer is ${value}. Leave it out to list the orders of all customers.`)
+    } else if (IDENTIFYING_FILTERS.includes(name)) {
+      throw new TypeError(`${name} is ${value}. Leave it out to list orders with any ${name}.`)
     }
   }
   return `?${search.toString()}`

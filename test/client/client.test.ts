@@ -273,7 +273,7 @@ testBothWays('a redirect is reported, and never followed', async (t) => {
   t.equal(sent.length, 1)
 })
 
-t.test('a wrong option, or a customer that is missing, is refused before anything is sent', async (t) => {
+t.test('a wrong option, or an identifying filter with no value, is refused before anything is sent', async (t) => {
   const { client, sent } = await scripted(t, [])
   const { signal } = new AbortController()
   for (const [call, message] of [
@@ -289,6 +289,8 @@ t.test('a wrong option, or a customer that is missing, is refused before anythin
     [() => client.events({}, { cursor: 'saved' }).next(), /Unknown option "cursor"/],
     [() => client.list({ customer: undefined }).next(), /customer is undefined/],
     [() => client.page({ customer: null }), /customer is null/],
+    [() => client.list({ reference: undefined }).next(), /reference is undefined/],
+    [() => client.page({ idempotency_key: undefined }), /idempotency_key is undefined/],
     [() => client.page({ created_from: new Date('never') }), /created_from is an invalid Date/],
   ]) {
     await t.rejects(call(), { name: 'TypeError', message })
