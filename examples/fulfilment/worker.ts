@@ -16,8 +16,9 @@ await pool.query(migration + readFileSync(new URL('schema.sql', import.meta.url)
 async function ship({ id, lines }: Order): Promise<void> {
   // Completing comes first, since it settles the race with a cancel: an order closes only once. Every copy uses
   // the same key, so one that follows a crash gets a replay, and goes on to the label that may be missing.
+  // No other program may use that key. The feed starts at the first order, and what it shipped would be shipped again.
   try {
-    await orders.complete(id, { key: `fulfil-${id}` })
+    await orders.complete(id, { key: `label-${id}` })
   } catch (error) {
     if (error instanceof OrdersError && error.code === 'order-closed') return
     throw error

@@ -22,6 +22,9 @@ t.test('copies that are killed at random ship each order once, and never a cance
   const cancelledEarly = ids.filter(() => random.chance(0.1))
   const cancelledLate = ids.filter(() => random.chance(0.1))
   await Promise.all(cancelledEarly.map(cancel))
+  // The example of release 0.1 shipped this one, and kept its label in a file.
+  const { id: shippedBefore } = (await api.create('before the upgrade')).body
+  await api.close('complete', shippedBefore, `fulfil-${shippedBefore}`)
 
   /** A worker behind a proxy of its own, which calls `onCompleted` before it answers a complete. */
   async function startWorker(onCompleted = () => {}) {
