@@ -9,8 +9,10 @@ const ACCEPT_BACKLOG = 4096
 
 /** Makes a failure name the setting to look at, and the fix if one is known. */
 function blame(setting: string, error: unknown): Error {
-  const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
-  const message = [cause.message || cause.code, tlsAdvice(cause)].filter(Boolean).join('. ')
+  const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException & { detail?: string }
+  // Here the detail names the view that is in a migration's way. Elsewhere it may quote a row.
+  const dependent = /^(0A000|2BP01)$/.test(cause.code ?? '') ? cause.detail : undefined
+  const message = [cause.message || cause.code, dependent, tlsAdvice(cause)].filter(Boolean).join('. ')
   return new Error(`${setting}: ${message}`, { cause: error })
 }
 

@@ -48,10 +48,23 @@ t.test("the tables go in the connection's default schema", POSTGRES, async (t) =
   t.strictSame([await count(url, 'shop.orders'), await count(url, "pg_tables WHERE schemaname = 'public'")], [1, 0])
 })
 
-t.test('what 0.1 stored opens whole', POSTGRES, async (t) => {
+async function releasedDatabase() {
   const url = await emptyDatabase()
   const history = { migrationsTable: 'idempotent_orders_migrations', log: () => {} }
   await runner({ databaseUrl: url, dir: `${ROOT}migrations`, direction: 'up', count: 2, ...history })
+  return url
+}
+
+t.test('a view in the way of a migration is named', POSTGRES, async (t) => {
+  for (const column of ['reference', 'price']) {
+    const url = await releasedDatabase()
+    await sql(url, `CREATE VIEW finance AS SELECT ${column} FROM orders`)
+    await t.rejects(migrateCommand(url), /view finance depends on column/)
+  }
+})
+
+t.test('what 0.1 stored opens whole', POSTGRES, async (t) => {
+  const url = await releasedDatabase()
   await sql(url, readFileSync(new URL('stored-by-0.1.sql', import.meta.url), 'utf8'))
   const firstAnswers = await sql(
     url,
