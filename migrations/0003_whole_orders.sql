@@ -355,7 +355,7 @@ END $$;
 
 CREATE FUNCTION events_after(reader text, after bigint, most integer)
 RETURNS TABLE (
-  -- The order is not one composite value, because Postgres would unpack every large order to build those.
+  -- These are separate columns, because to build an order_row Postgres would decompress every large order.
   "position" bigint, type text, id bigint, idempotency_key text, status text, created_at text, lines text,
   line_count smallint, total_price numeric, currency text, reference text, customer text, metadata text,
   closed_at text, cancel_reason text, redacted_at text

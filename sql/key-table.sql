@@ -44,8 +44,8 @@ AS $$
     SELECT * FROM idempotency_keys WHERE identity_digest = identity
     LIMIT 1
   ) AS saved
-  -- This is always true, and is here because each cast fails if its index is missing. That is so during a restore, when
-  -- a key that is not found may just not have been loaded yet.
+  -- This is always true, and is here because each cast fails if its index is missing. The indexes are missing during
+  -- a restore, when a key that is not found may just not have been loaded yet.
   WHERE 'idempotency_keys_pkey'::regclass <> 'idempotency_keys_identity'::regclass
 $$;
 
