@@ -9,7 +9,8 @@ import type { Statement } from './transaction-control.js'
 
 interface Savepoint {
   name: string | undefined
-  owner: LentClient
+  /** It has none once its inner transaction has ended, though Postgres may have to keep it for a while. */
+  owner: LentClient | undefined
   /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
   workers: Set<LentClient>
   /** Present while this stands for an open inner transaction. */
@@ -174,6 +175,7 @@ export class Savepoints {
     }
     savepoint.open?.wakeNext()
     savepoint.open = undefined
+    for (const later of this.#stack.slice(index)) if (later.owner === client) later.owner = undefined
     return emptyResult(kind.toUpperCase())
   }
 
@@ -223,9 +225,7 @@ export class Savepoints {
    * and its name could then find an older savepoint, and undo too much.
    */
   #isUnderAnothers(index: number, client: LentClient): boolean {
-    return this.#stack
-      .slice(index + 1)
-      .some(({ owner }) => owner !== client && (!owner.isPooled || this.#innerTransactionOf(owner) >= 0))
+    return this.#stack.slice(index + 1).some(({ owner }) => owner && owner !== client)
   }
 
   #innerTransactionOf(client: LentClient): number {

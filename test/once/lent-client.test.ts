@@ -9,6 +9,7 @@ import { sql } from '../support/sql.js'
 const KEY = { scope: 'shop', operation: 'ship', key: 'key' }
 const fail = () => Promise.reject(new Error('undo'))
 const ignore = () => {}
+const INSERT = "INSERT INTO notes (text) VALUES ('b')"
 const COMPUTED_SETTING = "SELECT set_config(name, 'ann', true) FROM (VALUES ('app.tenant')) AS setting (name)"
 
 /** A transaction as pg's manual writes one. */
@@ -25,6 +26,15 @@ async function inner(pool, work, begin = 'BEGIN') {
     client.release()
   }
 }
+/** Sends each statement in turn on the client whose letter it starts with. */
+async function interleave(pool, ...steps) {
+  const clients = { a: await pool.connect(), b: await pool.connect() }
+  try {
+    for (const step of steps) await clients[step[0]].query(step.slice(3))
+  } finally {
+    for (const client of Object.values(clients)) client.release()
+  }
+}
 const keep = (pool, text) => inner(pool, (client) => addNote(client, text))
 const undo = (pool, text) => inner(pool, (client) => addNote(client, text).then(fail)).catch(ignore)
 
@@ -32,6 +42,10 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
   'kept and undone': [(pool) => undo(pool, 'a').then(() => keep(pool, 'b')), ['b']],
   'undone after an SQL error': [
     (pool) => inner(pool, (client) => client.query('SELECT 1/0')).catch(() => addNote(pool, 'b')),
+    ['b'],
+  ],
+  'undone after a COMMIT that an SQL error has spoilt': [
+    (pool) => inner(pool, (client) => client.query('SELECT 1/0').catch(ignore)).catch(() => addNote(pool, 'b')),
     ['b'],
   ],
   overlapping: [
@@ -55,6 +69,18 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
       await writer.query("INSERT INTO notes (text) VALUES ('b'); COMMIT")
       for (const client of [reader, writer]) client.release()
     },
+    ['b'],
+  ],
+  'with no BEGIN, while another commits': [
+    (pool) =>
+      interleave(
+        pool,
+        `a: SAVEPOINT own; ${INSERT}`,
+        'b: BEGIN',
+        'a: SAVEPOINT own',
+        'b: COMMIT',
+        'a: ROLLBACK TO own; RELEASE own',
+      ),
     ['b'],
   ],
   'of the same isolation': [
@@ -120,6 +146,18 @@ const FAILS: Record<string, [(pool, tx) => Promise<unknown>, RegExp]> = {
   'computes the name of a setting that a later query would meet': [
     (pool) => inner(pool, (client) => client.query(COMPUTED_SETTING)).then(() => addNote(pool)),
     /computed name/,
+  ],
+  'has ended, and its savepoint hides an older one': [
+    (pool) =>
+      interleave(
+        pool,
+        `a: SAVEPOINT own; ${INSERT}; BEGIN; SAVEPOINT own`,
+        'b: BEGIN',
+        'a: COMMIT',
+        'b: COMMIT',
+        'a: ROLLBACK TO own',
+      ),
+    /overlap/,
   ],
   'is chained': [(_pool, tx) => tx.query('COMMIT AND CHAIN'), /cannot run inside/],
 }
