@@ -13,8 +13,10 @@ interface Savepoint {
   owner: LentClient | undefined
   /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
   workers: Set<LentClient>
+  /** Its owner may only read, until this is released or rolled back to. */
+  isReadOnly?: boolean
   /** Present while this stands for an open inner transaction. */
-  open?: { settings: LocalSettings; isReadOnly: boolean; wakeNext: () => void }
+  open?: { settings: LocalSettings; wakeNext: () => void }
 }
 
 const ONE_CLIENT =
@@ -31,12 +33,14 @@ async function readOnly<Result>(
   step: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
   await connection.query('SAVEPOINT idempotency_read; SET TRANSACTION READ ONLY')
-  const result = await step(connection)
-  // A cursor can fail after its step has ended. It reports that itself, and must not hear of it twice.
-  await connection.query('RELEASE idempotency_read').catch((error: unknown) => {
-    if (!isAbortedTransaction(error)) throw error
-  })
-  return result
+  try {
+    return await step(connection)
+  } finally {
+    // After an SQL error, which the query reports itself, the rollback that must follow ends the savepoint.
+    await connection.query('RELEASE idempotency_read').catch((error: unknown) => {
+      if (!isAbortedTransaction(error)) throw error
+    })
+  }
 }
 
 /**
@@ -66,12 +70,13 @@ export class Savepoints {
   ): Promise<Result> {
     return this.#transaction.inTurn(sql, (connection) => {
       this.#stack.at(-1)?.workers.add(client)
-      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
-      if (!inner && !this.#inForce && !this.#hasStraySetting) return step(connection)
-      return this.#enforce(inner?.settings, connection).then(async () => {
+      const settings = this.#settingsOf(client)
+      const isReadOnly = this.#stack.some(({ owner, isReadOnly }) => isReadOnly && owner === client)
+      if (!settings && !isReadOnly && !this.#inForce && !this.#hasStraySetting) return step(connection)
+      return this.#enforce(settings, connection).then(async () => {
         if (this.#hasStraySetting) throw this.#fail(STRAY_SETTING)
-        await inner?.settings.remember(connection, localSettingsIn(sql, values))
-        return inner?.isReadOnly ? readOnly(connection, step) : step(connection)
+        await settings?.remember(connection, localSettingsIn(sql, values))
+        return isReadOnly ? readOnly(connection, step) : step(connection)
       })
     })
   }
@@ -113,8 +118,8 @@ export class Savepoints {
       if (isolation && actual && ISOLATIONS.indexOf(isolation) > ISOLATIONS.indexOf(actual)) {
         throw this.#fail(`An inner transaction asks for ${isolation}, inside ${actual}. Set isolation: '${isolation}'.`)
       }
-      const inner = this.#stack[this.#innerTransactionOf(client)]?.open
-      if (inner) inner.isReadOnly ||= isReadOnly
+      const latest = this.#stack.findLast(({ owner }) => owner === client)
+      if (latest) latest.isReadOnly ||= isReadOnly
       else if (isReadOnly) throw this.#fail('The transaction has to save the key. To only read, use BEGIN READ ONLY.')
       return Promise.resolve(emptyResult(kind === 'begin' ? 'BEGIN' : 'SET'))
     })
@@ -137,12 +142,7 @@ export class Savepoints {
       await this.#transaction.inTurn('', async (connection) => {
         await this.#enforce(undefined, connection)
         await connection.query(`SAVEPOINT ${name}`)
-        this.#stack.push({
-          name,
-          owner,
-          workers: new Set(),
-          open: { settings: new LocalSettings(), isReadOnly: false, wakeNext },
-        })
+        this.#stack.push({ name, owner, workers: new Set(), open: { settings: new LocalSettings(), wakeNext } })
       })
     } catch (error) {
       wakeNext()
@@ -211,7 +211,7 @@ export class Savepoints {
       )
     }
     this.#stack.length = index + 1
-    this.#stack[index]?.workers.clear()
+    Object.assign(this.#stack[index] as Savepoint, { workers: new Set(), isReadOnly: false })
   }
 
   #release(index: number, client: LentClient): void {

@@ -7,6 +7,8 @@ import { POSTGRES } from '../support/database.js'
 import { notesIn, transactionalPool } from '../support/host.js'
 
 const WRITE = "INSERT INTO notes (text) VALUES ('#' || coalesce(current_setting('app.tenant', true), ''))"
+// A lent client does not send SET TRANSACTION to Postgres, so it takes the SELECT to show an aborted transaction.
+const READ_ONLY = 'SELECT; SET TRANSACTION READ ONLY'
 
 /** The statements that a client has to send for one transaction. Its savepoints share a name, as an ORM's do. */
 const { transaction } = fc.letrec<Record<string, string[]>>((tie) => ({
@@ -20,7 +22,7 @@ const { transaction } = fc.letrec<Record<string, string[]>>((tie) => ({
   work: fc.array(tie('step'), { maxLength: 3 }).map((steps) => steps.flat()),
   step: fc.oneof(
     { maxDepth: 2 },
-    fc.constantFrom([WRITE], [WRITE], ["SET LOCAL app.tenant = '#'"]),
+    fc.constantFrom([WRITE], [WRITE], ["SET LOCAL app.tenant = '#'"], [READ_ONLY]),
     fc
       .tuple(tie('work'), fc.constantFrom(['RELEASE sp'], ['ROLLBACK TO sp'], ['ROLLBACK TO sp', 'RELEASE sp']))
       .map(([work, end]) => ['SAVEPOINT sp', ...work, ...end]),

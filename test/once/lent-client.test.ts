@@ -71,6 +71,19 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
     },
     ['b'],
   ],
+  'read only, in a savepoint of tx': [
+    (_pool, tx) => tx.query(`SAVEPOINT own; SET TRANSACTION READ ONLY; SELECT; RELEASE own; ${INSERT}`),
+    ['b'],
+  ],
+  'read only, with a query that pg could not send': [
+    (pool) =>
+      inner(
+        pool,
+        (client) => client.query('SELECT $1::json', [{ n: 1n }]).catch(() => addNote(pool, 'b')),
+        'BEGIN READ ONLY',
+      ),
+    ['b'],
+  ],
   'with no BEGIN, while another commits': [
     (pool) =>
       interleave(
