@@ -158,7 +158,7 @@ export class Savepoints {
     if (!savepoint) {
       if (client.isPooled) return emptyResult(kind.toUpperCase())
       throw this.#fail(
-        `${kind.toUpperCase()} is refused, because the plugin or once() ends the transaction. Return to commit, or throw to roll back.`,
+        `${kind.toUpperCase()} is refused. The plugin ends the transaction, as once() does. Return to commit, or throw to roll back.`,
       )
     }
 
