@@ -64,7 +64,9 @@ t.test('it gives each change once, across pages and an outage that outlasts its 
   const resumed = follow(orders, { cursor: reader.seen[3].id })
   await resumed.reach(2)
   await resumed.stop()
-  t.strictSame(resumed.seen, reader.seen.slice(4), "an event's id resumes just after it")
+  // The first reader may have read the cancelled order before its text was erased, so only the ids must be equal.
+  const idsOf = (events) => events.map(({ id }) => id)
+  t.strictSame(idsOf(resumed.seen), idsOf(reader.seen.slice(4)), "an event's id resumes just after it")
 
   await t.rejects(follow(orders, { cursor: 'nonsense' }).ended, { code: 'validation-failed' }, 'a refusal ends it')
 })
