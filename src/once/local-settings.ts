@@ -1,8 +1,14 @@
 import type { Connection } from '../postgres/connection.js'
 import { masked } from './transaction-control.js'
 
-const SET_LOCAL =
-  /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)|\bset_config\s*\(\s*(?:(?:'([^']+)'|\$(\d+))(?:::\w+)?\s*(?=,))?(?![^;()]*,\s*false\s*\))/gi
+const SET_LOCAL = /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)/
+/** A whole argument that is a literal or a parameter, with or without a cast. */
+const GIVEN_NAME = /(?:cast\s*\(\s*)?(?:'([^']+)'|\$(\d+))(?:::\w+|\s+as\s+\w+\s*\))?\s*(?=,)/
+const NOT_FOR_THE_SESSION = /(?![^;()]*,\s*false\s*\))/
+const LOCAL_SETTING = new RegExp(
+  String.raw`${SET_LOCAL.source}|\bset_config\s*\(\s*(?:${GIVEN_NAME.source})?${NOT_FOR_THE_SESSION.source}`,
+  'gi',
+)
 
 /** Null if Postgres has yet to hear of the setting, as of an extension that has not loaded. Setting that resets it. */
 type Value = string | null
@@ -16,7 +22,7 @@ const SPELLINGS = new Map([
 
 /** The settings that some SQL changes until the end of its transaction. A name that the SQL computes is `undefined`. */
 export function localSettingsIn(sql: string, values: unknown[] = []): (string | undefined)[] {
-  return [...masked(sql).matchAll(SET_LOCAL)].map(([, words, quoted, parameter]) => {
+  return [...masked(sql).matchAll(LOCAL_SETTING)].map(([, words, quoted, parameter]) => {
     if (!words && !quoted && !parameter) return undefined
     const name = (words ?? quoted ?? String(values[Number(parameter) - 1])).toLowerCase()
     return SPELLINGS.get(name.replace(/\s+/, ' ')) ?? name.replaceAll('"', '')

@@ -108,6 +108,10 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
     (pool) => inner(pool, (client) => client.query(COMPUTED_SETTING).then(fail)).catch(() => addNote(pool)),
     ['hello'],
   ],
+  'with set_config in quoted text': [
+    (pool) => inner(pool, (client) => client.query("SELECT 'call set_config() first'")).then(() => addNote(pool)),
+    ['hello'],
+  ],
   'on tx, in one string': [
     (_pool, tx) =>
       tx.query(
@@ -219,6 +223,7 @@ for (const [name, sql, setting] of [
   ['SESSION AUTHORIZATION', 'SET LOCAL SESSION AUTHORIZATION pg_monitor', 'session_authorization'],
   ['SCHEMA', "SET LOCAL SCHEMA 'pg_catalog'", 'search_path'],
   ['TIME ZONE', "SET LOCAL TIME ZONE 'Asia/Tokyo'", 'timezone'],
+  ['by set_config with a cast', "SELECT set_config(CAST('timezone' AS text), 'Asia/Tokyo', true)", 'timezone'],
   ['in quoted text', "SELECT 'a; set local port'", 'port'],
 ]) {
   t.test(`SET LOCAL ${name} leaves nothing after its inner transaction`, POSTGRES, async (t) => {
