@@ -35,6 +35,8 @@ function asData(value: unknown, levels: number): unknown {
     if ('toJSON' in value && typeof value.toJSON === 'function') return (value as Date).toJSON()
     if (Symbol.iterator in value) return asData([...(value as Iterable<unknown>)], levels)
     if (Symbol.asyncIterator in value || Object.keys(value).length === 0) {
+      // pg gives a zero interval as an instance with no fields.
+      if ('toPostgres' in value && typeof value.toPostgres === 'function') return (value.toPostgres as () => unknown)()
       throw misuse(`the input cannot be fingerprinted, because it holds a ${value.constructor.name}: read that first`)
     }
   }

@@ -62,6 +62,8 @@ t.test('a result that JSON would empty is refused, and leaves its key free', POS
     [() => ({ failures: [new RangeError('nested')] }), /holds an error/],
     [() => new Response('sent'), /holds a Response/],
     [() => ({ ids: [1].values() }), /holds an iterator/],
+    [() => ({ ids: (async function* () {})() }), /holds an iterator/],
+    [() => ({ pattern: /a/ }), /holds a RegExp/],
     // Each of these promises is rejected, which would end the process if it were not noticed.
     [(tx) => new Map([[1, addNote(tx)]]), /holds a Map/],
     [(tx) => ({ id: 1n, note: addNote(tx) }), /holds a BigInt/],
@@ -74,6 +76,13 @@ t.test('a result that JSON would empty is refused, and leaves its key free', POS
     value: { error: 'declined', then: 'retry', none: [{}, []] },
     replayed: false,
   })
+})
+
+t.test('a zero interval, which pg gives as an instance with no fields, is data', POSTGRES, async (t) => {
+  const pool = await transactionalPool(t)
+  const [none, some] = (await pool.query("SELECT unnest('{0 s, 1 s}'::interval[]) AS late")).rows
+  t.strictSame(await once(pool, { ...KEY, input: none }, () => none), { value: { late: {} }, replayed: false })
+  await t.rejects(once(pool, { ...KEY, input: some }, addNote), { code: 'idempotency-key-reused' })
 })
 
 t.test('a key that committed with no input replays for any input', POSTGRES, async (t) => {
