@@ -21,6 +21,10 @@ export function isPlainObject(value: object): boolean {
   return prototype?.constructor === undefined || prototype.constructor === Object
 }
 
+/** An instance with no fields keeps its data out of JSON's sight, except pg's zero interval, which really is empty. */
+export const hidesItsData = (value: object): boolean =>
+  !isPlainObject(value) && Object.keys(value).length === 0 && value.constructor.name !== 'PostgresInterval'
+
 /** The value as JSON in which the order of an object's fields makes no difference. Stored digests depend on this form. */
 export const canonical = (value: unknown): string => stringify(asData(value, DEEPEST_NESTING)) ?? 'null'
 
@@ -34,9 +38,7 @@ function asData(value: unknown, levels: number): unknown {
     if (value instanceof Uint8Array) return { bytes: digest(value) }
     if ('toJSON' in value && typeof value.toJSON === 'function') return (value as Date).toJSON()
     if (Symbol.iterator in value) return asData([...(value as Iterable<unknown>)], levels)
-    if (Symbol.asyncIterator in value || Object.keys(value).length === 0) {
-      // pg gives a zero interval as an instance with no fields.
-      if ('toPostgres' in value && typeof value.toPostgres === 'function') return (value.toPostgres as () => unknown)()
+    if (Symbol.asyncIterator in value || hidesItsData(value)) {
       throw misuse(`the input cannot be fingerprinted, because it holds a ${value.constructor.name}: read that first`)
     }
   }

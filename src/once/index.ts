@@ -1,6 +1,6 @@
 import type { Pool } from 'pg'
 import { deadlineIn } from '../postgres/connection.js'
-import { canonical, digest, identityOf } from './digest.js'
+import { canonical, digest, hidesItsData, identityOf } from './digest.js'
 import { KeyReused } from './errors.js'
 import { keyTableOf } from './key-table.js'
 import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.js'
@@ -98,7 +98,5 @@ function unsavedKind(value: unknown): string | undefined {
   if (value instanceof Error) return 'an error: throw that, or return its message'
   if ('then' in value && typeof value.then === 'function') return 'a promise: await that first'
   if ((Symbol.iterator in value || Symbol.asyncIterator in value) && 'next' in value) return 'an iterator'
-  // A built-in class keeps its data out of sight. An instance of any other may just be empty, as pg's zero interval is.
-  const tag = Object.prototype.toString.call(value).slice('[object '.length, -1)
-  return tag !== 'Object' && Object.keys(value).length === 0 ? `a ${tag}` : undefined
+  return value instanceof Map || value instanceof Set || hidesItsData(value) ? `a ${value.constructor.name}` : undefined
 }

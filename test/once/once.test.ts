@@ -52,6 +52,13 @@ t.test('bad input names its cause, and commits nothing', POSTGRES, async (t) => 
   t.strictSame(await stored(pool), NOTHING)
 })
 
+class Money {
+  #cents = 500
+  get cents() {
+    return this.#cents
+  }
+}
+
 t.test('a result that JSON would empty is refused, and leaves its key free', POSTGRES, async (t) => {
   const pool = await transactionalPool(t)
   const cases: [(tx) => unknown, RegExp][] = [
@@ -64,6 +71,7 @@ t.test('a result that JSON would empty is refused, and leaves its key free', POS
     [() => ({ ids: [1].values() }), /holds an iterator/],
     [() => ({ ids: (async function* () {})() }), /holds an iterator/],
     [() => ({ pattern: /a/ }), /holds a RegExp/],
+    [() => ({ total: new Money() }), /holds a Money/],
     // Each of these promises is rejected, which would end the process if it were not noticed.
     [(tx) => new Map([[1, addNote(tx)]]), /holds a Map/],
     [(tx) => ({ id: 1n, note: addNote(tx) }), /holds a BigInt/],
