@@ -16,7 +16,7 @@ await pool.query(migration + readFileSync(new URL('schema.sql', import.meta.url)
 async function ship({ id, lines }: Order): Promise<void> {
   // Completing comes first, since it settles the race with a cancel: an order closes only once. Every copy uses
   // the same key, so one that follows a crash gets a replay, and goes on to the label that may be missing.
-  // An order that another program has shipped must be refused here, so no other program may use this key.
+  // No other program may use this key: its orders would be replays here too, and would ship a second time.
   try {
     await orders.complete(id, { key: `label-${id}` })
   } catch (error) {
