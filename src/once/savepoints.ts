@@ -9,7 +9,7 @@ import type { Statement } from './transaction-control.js'
 
 interface Savepoint {
   name: string | undefined
-  /** It has none once its inner transaction has ended, though Postgres may have to keep it for a while. */
+  /** Undefined once its inner transaction has ended or its client is released. Postgres may still have to keep it. */
   owner: LentClient | undefined
   /** The clients whose work a rollback to here would undo, apart from that under later savepoints. */
   workers: Set<LentClient>
@@ -108,6 +108,12 @@ export class Savepoints {
     if (this.#stack.some(({ open, owner }) => open && (!client || owner === client))) {
       this.#fail(`An inner transaction was left open, so nothing committed. ${ONE_CLIENT}`)
     }
+  }
+
+  /** A released client can use its savepoints no more, so they need not stand in another's way. */
+  disown(client: LentClient): void {
+    this.requireEnded(client)
+    for (const savepoint of this.#stack) if (savepoint.owner === client) savepoint.owner = undefined
   }
 
   async #begin(client: LentClient, { kind, isolation, isReadOnly }: Statement): Promise<QueryResult> {
