@@ -4,7 +4,8 @@ import { masked } from './transaction-control.js'
 const SET_LOCAL = /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)/
 /** A whole argument that is a literal or a parameter, with or without a cast. */
 const GIVEN_NAME = /(?:cast\s*\(\s*)?(?:'([^']+)'|\$(\d+))(?:::\w+|\s+as\s+\w+\s*\))?\s*(?=,)/
-const NOT_FOR_THE_SESSION = /(?![^;()]*,\s*false\s*\))/
+/** The call's last argument is not `false`, with which the setting would be meant to outlast the transaction. */
+const NOT_FOR_THE_SESSION = /(?![^;()]*(?:\([^;()]*\)[^;()]*)*,\s*false\s*\))/
 const LOCAL_SETTING = new RegExp(
   String.raw`${SET_LOCAL.source}|\bset_config\s*\(\s*(?:${GIVEN_NAME.source})?${NOT_FOR_THE_SESSION.source}`,
   'gi',

@@ -25,17 +25,17 @@ const ONE_ORDINARY_STATEMENT = /^\s*(?:select|insert|update|delete|with)\b[^;]*(
 const COMMENT_OR_QUOTED =
   /(--.*|\/\*)|(?<![\w$])e'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(?<![\w$])\$([a-z_]\w*)?\$[^]*?\$\2\$/gi
 
-/** Semicolons, and parentheses too unless the text is in dollar quotes, where it may be the code of a `DO` block. */
-const hidePunctuation = (quoted: string): string => quoted.replace(quoted.startsWith('$') ? /;/g : /[;()]/g, '_')
-
 /** Blanks the comments and hides the punctuation in quoted text. A place in the result is the same place in the SQL. */
 export function masked(sql: string): string {
   const pattern = new RegExp(COMMENT_OR_QUOTED)
+  // The quoted text of a DO block is code that runs, so its calls must stay in sight.
+  const punctuation = /\bdo\b/i.test(sql) ? /;/g : /[;()]/g
   let mask = ''
   for (let match = pattern.exec(sql); match; match = pattern.exec(sql)) {
     const { 0: text, 1: comment, index } = match
     if (comment === '/*') pattern.lastIndex = endOfComment(sql, index)
-    mask += sql.slice(mask.length, index) + (comment ? ' '.repeat(pattern.lastIndex - index) : hidePunctuation(text))
+    mask +=
+      sql.slice(mask.length, index) + (comment ? ' '.repeat(pattern.lastIndex - index) : text.replace(punctuation, '_'))
   }
   return mask + sql.slice(mask.length)
 }

@@ -96,6 +96,14 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
       ),
     ['b'],
   ],
+  'with no BEGIN, left behind by a client that was released': [
+    async (pool, tx) => {
+      await tx.query('SAVEPOINT own')
+      await interleave(pool, 'a: SAVEPOINT attempt; ROLLBACK TO attempt')
+      await tx.query(`RELEASE own; ${INSERT}`)
+    },
+    ['b'],
+  ],
   'of the same isolation': [
     (pool) => inner(pool, addNote, 'start transaction isolation level read committed'),
     ['hello'],
@@ -110,6 +118,13 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
   ],
   'with set_config in quoted text': [
     (pool) => inner(pool, (client) => client.query("SELECT 'call set_config() first'")).then(() => addNote(pool)),
+    ['hello'],
+  ],
+  "with a session's setting whose name is cast": [
+    (pool) =>
+      inner(pool, (client) => client.query("SELECT set_config(CAST('app.a' AS text), 'ann', false)")).then(() =>
+        addNote(pool),
+      ),
     ['hello'],
   ],
   'on tx, in one string': [
@@ -175,6 +190,13 @@ const FAILS: Record<string, [(pool, tx) => Promise<unknown>, RegExp]> = {
         'a: ROLLBACK TO own',
       ),
     /overlap/,
+  ],
+  'sets something in a DO block whose quotes hide its name': [
+    (pool) =>
+      inner(pool, (client) => client.query("DO 'BEGIN PERFORM set_config(''app.a'', ''ann'', true); END'")).then(() =>
+        addNote(pool),
+      ),
+    /computed name/,
   ],
   'is chained': [(_pool, tx) => tx.query('COMMIT AND CHAIN'), /cannot run inside/],
 }
