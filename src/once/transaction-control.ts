@@ -21,6 +21,7 @@ const KINDS = {
 }
 
 const ONE_ORDINARY_STATEMENT = /^\s*(?:select|insert|update|delete|with)\b[^;]*(?:;\s*)?$/i
+const DO_BLOCK = /\bdo\s*(?:language\b|e?['$]|--|\/\*)/i
 /** A line comment, the start of a block comment, or one of the kinds of quoted text. */
 const COMMENT_OR_QUOTED =
   /(--.*|\/\*)|(?<![\w$])e'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(?<![\w$])\$([a-z_]\w*)?\$[^]*?\$\2\$/gi
@@ -29,7 +30,7 @@ const COMMENT_OR_QUOTED =
 export function masked(sql: string): string {
   const pattern = new RegExp(COMMENT_OR_QUOTED)
   // The quoted text of a DO block is code that runs, so its calls must stay in sight.
-  const punctuation = /\bdo\b/i.test(sql) ? /;/g : /[;()]/g
+  const punctuation = DO_BLOCK.test(sql) ? /;/g : /[;()]/g
   let mask = ''
   for (let match = pattern.exec(sql); match; match = pattern.exec(sql)) {
     const { 0: text, 1: comment, index } = match

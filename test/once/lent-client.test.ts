@@ -117,7 +117,7 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
     ['hello'],
   ],
   'with set_config in quoted text': [
-    (pool) => inner(pool, (client) => client.query("SELECT 'call set_config() first'")).then(() => addNote(pool)),
+    (pool) => inner(pool, (client) => client.query("SELECT 'how do I call set_config()?'")).then(() => addNote(pool)),
     ['hello'],
   ],
   "with a session's setting whose name is cast": [
