@@ -16,14 +16,15 @@ export const digest = (text: string | Uint8Array): string => hash('sha256', text
 export const identityOf = (scope: string, operation: string, key: string, pathValues: string[] = []): string =>
   `${scope}\0${operation}\0${key}\0${pathValues.length > 0 ? JSON.stringify(pathValues) : ''}`
 
+/** It goes by name, because another realm, such as Jest's, has an `Object` of its own. */
 export function isPlainObject(value: object): boolean {
   const prototype = Object.getPrototypeOf(value) as object | null
-  return prototype?.constructor === undefined || prototype.constructor === Object
+  return prototype?.constructor === undefined || prototype.constructor.name === 'Object'
 }
 
 /** An instance with no fields keeps its data out of JSON's sight, except pg's zero interval, which really is empty. */
 export const hidesItsData = (value: object): boolean =>
-  !isPlainObject(value) && Object.keys(value).length === 0 && value.constructor.name !== 'PostgresInterval'
+  !isPlainObject(value) && Object.keys(value).length === 0 && !('toPostgres' in value && 'toISO' in value)
 
 /** The value as JSON in which the order of an object's fields makes no difference. Stored digests depend on this form. */
 export const canonical = (value: unknown): string => stringify(asData(value, DEEPEST_NESTING)) ?? 'null'

@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm'
 import pg from 'pg'
 import t from 'tap'
 import { once } from '../../src/once/index.js'
@@ -91,6 +92,12 @@ t.test('a zero interval, which pg gives as an instance with no fields, is data',
   const [none, some] = (await pool.query("SELECT unnest('{0 s, 1 s}'::interval[]) AS late")).rows
   t.strictSame(await once(pool, { ...KEY, input: none }, () => none), { value: { late: {} }, replayed: false })
   await t.rejects(once(pool, { ...KEY, input: some }, addNote), { code: 'idempotency-key-reused' })
+})
+
+t.test('an empty object from another realm, as under Jest, is data', POSTGRES, async (t) => {
+  const input = { meta: runInNewContext('({})') }
+  const { value } = await once(await transactionalPool(t), { ...KEY, input }, () => input)
+  t.strictSame(value, { meta: {} })
 })
 
 t.test('a key that committed with no input replays for any input', POSTGRES, async (t) => {
