@@ -59,7 +59,7 @@ export class LentClient extends EventEmitter {
   release(error?: Error | boolean): void {
     this.#release = error ? 'destroy' : 'clean'
     // Nothing can end its inner transaction now, and others may be waiting for their turn behind that.
-    if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.disown(this))
+    if (this.#pool) void this.idle.then(() => this.#transaction.savepoints.onRelease(this))
     void this.#afterCommit?.then((client) => client.off('error', this.#forwardError).release(error), ignore)
   }
 

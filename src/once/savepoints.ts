@@ -111,9 +111,9 @@ export class Savepoints {
   }
 
   /** A released client can use its savepoints no more, so they need not stand in another's way. */
-  disown(client: LentClient): void {
+  onRelease(client: LentClient): void {
     this.requireEnded(client)
-    for (const savepoint of this.#stack) if (savepoint.owner === client) savepoint.owner = undefined
+    this.#disown(0, client)
   }
 
   async #begin(client: LentClient, { kind, isolation, isReadOnly }: Statement): Promise<QueryResult> {
@@ -181,7 +181,7 @@ export class Savepoints {
     }
     savepoint.open?.wakeNext()
     savepoint.open = undefined
-    for (const later of this.#stack.slice(index)) if (later.owner === client) later.owner = undefined
+    this.#disown(index, client)
     return emptyResult(kind.toUpperCase())
   }
 
@@ -224,6 +224,10 @@ export class Savepoints {
     if (this.#isUnderAnothers(index, client)) this.#fail('A savepoint was released over an open inner transaction.')
     const released = this.#stack.splice(index)
     for (const { workers } of released) for (const worker of workers) this.#stack.at(-1)?.workers.add(worker)
+  }
+
+  #disown(index: number, client: LentClient): void {
+    for (const savepoint of this.#stack.slice(index)) if (savepoint.owner === client) savepoint.owner = undefined
   }
 
   /**
