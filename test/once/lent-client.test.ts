@@ -61,14 +61,8 @@ const COMMITS: Record<string, [(pool, tx) => Promise<unknown>, string[]]> = {
   'read only': [(pool) => inner(pool, addNote, 'BEGIN READ ONLY').catch(() => addNote(pool, 'b')), ['b']],
   'read only, while another query writes': [(pool) => inner(pool, () => addNote(pool, 'b'), 'BEGIN READ ONLY'), ['b']],
   'read only, and ended before a later one': [
-    async (pool) => {
-      const [reader, writer] = [await pool.connect(), await pool.connect()]
-      await reader.query('BEGIN; SET TRANSACTION READ ONLY; SELECT')
-      await writer.query('BEGIN')
-      await reader.query('COMMIT')
-      await writer.query("INSERT INTO notes (text) VALUES ('b'); COMMIT")
-      for (const client of [reader, writer]) client.release()
-    },
+    (pool) =>
+      interleave(pool, 'a: BEGIN; SET TRANSACTION READ ONLY; SELECT', 'b: BEGIN', 'a: COMMIT', `b: ${INSERT}; COMMIT`),
     ['b'],
   ],
   'read only, in a savepoint of tx': [
