@@ -1,5 +1,5 @@
 import { Transform } from 'node:stream'
-import type { FastifyInstance } from 'fastify'
+import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { BODY_LIMIT_BYTES } from '../orders/body.js'
 import type { OrderMetrics } from '../orders/context.js'
 import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
@@ -20,7 +20,7 @@ export const CAPACITY = { requests: 2048, bodyBytes: 32 * MIB, responseBytes: 32
 const SMALL_RESPONSE_CHARACTERS = 8 * 1024
 /** In bytes of parsing. A refusal is logged and answered, and its body still has to be read. */
 const refusalCost = (bodyBytes: number): number => 4096 + bodyBytes / 16
-// Each keeps the start of its body in memory while it waits.
+// Each keeps its request in memory while it waits, even after its caller has gone.
 const MOST_PACED_REFUSALS = 2048
 
 // Made once, because a refusal must cost less than the request that it refuses.
@@ -43,7 +43,9 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)
 
   let pacedRefusals = 0
-  function refuse(tenant: string, bodyBytes: number, answer: () => void): void {
+  function refuse({ raw, tenant }: FastifyRequest, bodyBytes: number, answer: () => void): void {
+    // No share counts a refused body, so it is discarded as it arrives. Holding the answer back is what slows its sender.
+    raw.resume()
     if (pacedRefusals >= MOST_PACED_REFUSALS) return answer()
     pacedRefusals++
     pacer.run(tenant, refusalCost(bodyBytes), () => {
@@ -60,9 +62,9 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     const holding = (request.holding = shares.hold(`${isWrite ? 'write' : 'read'} ${tenant}`))
     // A longer body than the limit is never kept, and must not take the room of others.
     const bytes = Math.min(Number(request.headers['content-length'] ?? 0), BODY_LIMIT_BYTES)
-    if (!holding.take('requests', 1)) return refuse(tenant, bytes, () => done(TOO_MANY_REQUESTS))
-    if (!isWrite) return holding.hasRoom('responseBytes') ? done() : refuse(tenant, 0, () => done(TOO_MANY_RESPONSES))
-    if (!holding.take('bodyBytes', bytes)) return refuse(tenant, bytes, () => done(TOO_MANY_BODIES))
+    if (!holding.take('requests', 1)) return refuse(request, bytes, () => done(TOO_MANY_REQUESTS))
+    if (!isWrite) return holding.hasRoom('responseBytes') ? done() : refuse(request, 0, () => done(TOO_MANY_RESPONSES))
+    if (!holding.take('bodyBytes', bytes)) return refuse(request, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
     pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })

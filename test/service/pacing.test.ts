@@ -3,10 +3,13 @@ import fastify from 'fastify'
 import t from 'tap'
 import { Limiter } from '../../src/postgres/limiter.js'
 import { deadlineIn } from '../../src/postgres/connection.js'
+import { CAPACITY, shareReplica } from '../../src/service/admission.js'
 import { pauseWhileAccepting } from '../../src/service/connections.js'
 import { serveHealth } from '../../src/service/health.js'
 import { Pacer } from '../../src/service/pacer.js'
 import { tally, times } from '../support/http.js'
+import { until } from '../support/programs.js'
+import { createHead, openSockets } from '../support/sockets.js'
 
 const LARGE = 512 * 1024
 
@@ -21,6 +24,24 @@ t.test("a tenant's large bodies start one in each turn, in order, and hold up no
     await nextTurn()
   }
   t.strictSame(turns, [['loud 1', 'quiet 1', 'quiet 2'], ['loud 2'], ['loud 3']])
+})
+
+t.test('a refusal that waits for its turn keeps none of its body', async (t) => {
+  const app = fastify({ forceCloseConnections: true }).decorateRequest('tenant', 'loud')
+  t.teardown(() => app.close())
+  const requests = []
+  app.server.on('request', (request) => requests.push(request))
+  // With this pause, no turn ever follows the first.
+  shareReplica(app, { watch() {} }, () => new Promise(() => {}))
+  app.post('/orders', () => '')
+  const share = CAPACITY.bodyBytes / 2 / LARGE
+  const [refused, ...stalled] = await openSockets(t, await app.listen({ host: '127.0.0.1', port: 0 }), 1 + share)
+  for (const socket of stalled) socket.write(createHead('key', LARGE))
+  await until(() => requests.length === share, 'the share to be taken')
+
+  refused.write(createHead('key', LARGE) + ' '.repeat(LARGE))
+  const { socket, readableLength } = await until(() => requests.find(({ complete }) => complete), 'the body', 10_000)
+  t.strictSame({ kept: readableLength, answered: socket.bytesWritten }, { kept: 0, answered: 0 })
 })
 
 t.test('large bodies and queries wait while each turn accepts a connection, but not for ever', async (t) => {
