@@ -20,8 +20,6 @@ export const CAPACITY = { requests: 2048, bodyBytes: 32 * MIB, responseBytes: 32
 const SMALL_RESPONSE_CHARACTERS = 8 * 1024
 /** In bytes of parsing. A refusal is logged and answered, and its body still has to be read. */
 const refusalCost = (bodyBytes: number): number => 4096 + bodyBytes / 16
-// Each keeps its request in memory while it waits, even after its caller has gone.
-const MOST_PACED_REFUSALS = 2048
 
 // Made once, because a refusal must cost less than the request that it refuses.
 const pastShare = (what: string): Problem =>
@@ -42,16 +40,10 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
   metrics.watch('open_body_bytes', "Bytes of those requests' bodies.", () => shares.total.bodyBytes)
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)
 
-  let pacedRefusals = 0
-  function refuse({ raw, tenant }: FastifyRequest, bodyBytes: number, answer: () => void): void {
+  function refuse(request: FastifyRequest, bodyBytes: number, answer: () => void): void {
     // No share counts a refused body, so it is discarded as it arrives. Holding the answer back is what slows its sender.
-    raw.resume()
-    if (pacedRefusals >= MOST_PACED_REFUSALS) return answer()
-    pacedRefusals++
-    pacer.run(tenant, refusalCost(bodyBytes), () => {
-      pacedRefusals--
-      answer()
-    })
+    request.raw.resume()
+    pacer.run(request, refusalCost(bodyBytes), answer)
   }
 
   app.decorateRequest('holding', null)
@@ -66,15 +58,16 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     if (!isWrite) return holding.hasRoom('responseBytes') ? done() : refuse(request, 0, () => done(TOO_MANY_RESPONSES))
     if (!holding.take('bodyBytes', bytes)) return refuse(request, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
-    pacer.run(tenant, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
+    pacer.run(request, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })
 
-  app.addHook('preParsing', ({ holding, headers, tenant }, _reply, body, done) => {
+  app.addHook('preParsing', (request, _reply, body, done) => {
+    const { holding, headers } = request
     if (!holding || !headers['transfer-encoding']) return done()
     // A chunked body declares no length, so it is counted and paced as it arrives.
     const meter = new Transform({
       transform(chunk: Buffer, _encoding, next) {
-        if (holding.take('bodyBytes', chunk.length)) pacer.run(tenant, chunk.length, () => next(null, chunk))
+        if (holding.take('bodyBytes', chunk.length)) pacer.run(request, chunk.length, () => next(null, chunk))
         else next(TOO_MANY_BODIES)
       },
     })

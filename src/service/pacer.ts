@@ -6,9 +6,14 @@ const BYTES_PER_TURN = 128 * 1024
 // Below this, the limit on open requests keeps a turn short enough.
 const SMALL_BYTES = 512
 
+interface Caller {
+  tenant: string
+  socket: { destroyed: boolean }
+}
+
 interface Lane {
   spent: number
-  waiting: { bytes: number; start: () => void }[]
+  waiting: { caller: Caller; bytes: number; start: () => void }[]
 }
 
 /**
@@ -21,10 +26,13 @@ export class Pacer {
   constructor(private readonly pause: Pause) {}
 
   /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
-  run(tenant: string, bytes: number, start: () => void): void {
+  run(caller: Caller, bytes: number, start: () => void): void {
+    const { tenant, socket } = caller
+    // A caller who has gone sends nothing more. Letting it go keeps the waiting to one for each open connection.
+    if (socket.destroyed) return start()
     if (bytes < SMALL_BYTES && !this.#lanes.has(tenant)) return start()
     const lane = this.#lanes.get(tenant) ?? this.#openLane(tenant)
-    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push({ bytes, start })
+    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push({ caller, bytes, start })
     lane.spent += bytes
     start()
   }
@@ -36,7 +44,7 @@ export class Pacer {
       .then(this.pause)
       .then(() => {
         this.#lanes.delete(tenant)
-        for (const { bytes, start } of lane.waiting) this.run(tenant, bytes, start)
+        for (const { caller, bytes, start } of lane.waiting) this.run(caller, bytes, start)
       })
     return lane
   }

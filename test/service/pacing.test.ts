@@ -13,17 +13,30 @@ import { createHead, openSockets } from '../support/sockets.js'
 
 const LARGE = 512 * 1024
 
+const callerOf = (tenant) => ({ tenant, socket: { destroyed: false } })
+
 t.test("a tenant's large bodies start one in each turn, in order, and hold up no other tenant's", async (t) => {
   const pacer = new Pacer(() => undefined)
   const started = []
-  for (const name of ['loud 1', 'loud 2', 'loud 3']) pacer.run('loud', LARGE, () => started.push(name))
-  for (const name of ['quiet 1', 'quiet 2']) pacer.run('quiet', 100, () => started.push(name))
+  for (const name of ['loud 1', 'loud 2', 'loud 3']) pacer.run(callerOf('loud'), LARGE, () => started.push(name))
+  for (const name of ['quiet 1', 'quiet 2']) pacer.run(callerOf('quiet'), 100, () => started.push(name))
   const turns = []
   for (let turn = 0; turn < 3; turn++) {
     turns.push(started.splice(0))
     await nextTurn()
   }
   t.strictSame(turns, [['loud 1', 'quiet 1', 'quiet 2'], ['loud 2'], ['loud 3']])
+})
+
+t.test("callers who have gone leave the queue in the next turn, and use none of their tenant's bytes", async (t) => {
+  const pacer = new Pacer(() => undefined)
+  const started = []
+  const [stays, leaves] = [callerOf('loud'), callerOf('loud')]
+  const callers = { first: stays, 'gone early': leaves, second: stays, third: stays, 'gone late': leaves }
+  for (const [name, caller] of Object.entries(callers)) pacer.run(caller, LARGE, () => started.push(name))
+  leaves.socket.destroyed = true
+  await nextTurn()
+  t.strictSame(started, ['first', 'gone early', 'second', 'gone late'])
 })
 
 t.test('a refusal that waits for its turn keeps none of its body', async (t) => {
@@ -53,7 +66,7 @@ t.test('large bodies and queries wait while each turn accepts a connection, but 
   const started = new Set()
 
   app.server.emit('connection')
-  for (const name of ['first body', 'second body']) pacer.run('tenant', LARGE, () => started.add(name))
+  for (const name of ['first body', 'second body']) pacer.run(callerOf('tenant'), LARGE, () => started.add(name))
   void limiter.run('tenant', deadlineIn(5000), async () => started.add('query'))
   for (let turn = 0; turn < 5; turn++) await nextTurn(app.server.emit('connection'))
   t.strictSame([...started], ['first body'])

@@ -4,7 +4,7 @@ import t from 'tap'
 import { serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 import { bearer, startGateway } from '../support/gateway.js'
-import { post, send, tally, timed } from '../support/http.js'
+import { post, send, tally, timed, times } from '../support/http.js'
 import { launch, needs, until } from '../support/programs.js'
 import { asTenant, ROOT, SECRET } from '../support/service.js'
 import { openSession } from '../support/sql.js'
@@ -52,6 +52,14 @@ async function lockOrders(t, service) {
   await session.query('BEGIN; SELECT FROM orders FOR UPDATE')
 }
 
+async function startFlood(t, url, kind, headers) {
+  const settings = [url, kind, String(CONNECTIONS), JSON.stringify(headers)]
+  const flood = launch(process.execPath, ['--import=tsx', 'test/service/flood.ts', ...settings], { cwd: ROOT })
+  t.teardown(() => flood.stop('SIGKILL'))
+  await flood.ready(() => flood.output.includes('flooding'))
+  return flood
+}
+
 /** One small request after another, of each kind in turn, until `isOver`. */
 async function useQuietly(url, headers, isOver) {
   const answers = { creates: [], others: [], readiness: [] }
@@ -73,6 +81,13 @@ async function useQuietly(url, headers, isOver) {
   return answers
 }
 
+function wasServed(t, { creates, others, readiness }) {
+  t.strictSame(
+    { creates: tally(creates), others: tally(others), readiness: tally(readiness) },
+    { creates: { 201: creates.length }, others: { 200: others.length }, readiness: { 200: readiness.length } },
+  )
+}
+
 for (const [way, { options, as, open }] of Object.entries(WAYS)) {
   for (const [kind, expected] of Object.entries(FLOODS)) {
     t.test(`a quiet tenant is served during a flood of ${kind}, ${way}`, { ...options }, async (t) => {
@@ -83,23 +98,17 @@ for (const [way, { options, as, open }] of Object.entries(WAYS)) {
       }
       if (kind.includes('locked')) await lockOrders(t, service)
 
-      const settings = [url, kind, String(CONNECTIONS), JSON.stringify(as('loud'))]
-      const flood = launch(process.execPath, ['--import=tsx', 'test/service/flood.ts', ...settings], { cwd: ROOT })
-      t.teardown(() => flood.stop('SIGKILL'))
-      await flood.ready(() => flood.output.includes('flooding'))
+      const flood = await startFlood(t, url, kind, as('loud'))
       const end = performance.now() + FLOOD_MS
       const isOver = () => !flood.running || (performance.now() > end && flood.output.includes(`${expected ?? ''}`))
-      const { creates, others, readiness } = await useQuietly(url, as('quiet'), isOver)
+      const answers = await useQuietly(url, as('quiet'), isOver)
       t.ok(flood.running, 'the flood got its answer, and lasted')
       await flood.stop('SIGKILL')
 
-      t.strictSame(
-        { creates: tally(creates), others: tally(others), readiness: tally(readiness) },
-        { creates: { 201: creates.length }, others: { 200: others.length }, readiness: { 200: readiness.length } },
-      )
+      wasServed(t, answers)
       t.notMatch(flood.output, 'got 500')
       t.ok(service.peakMemoryMiB() < 512, `the peak was ${Math.round(service.peakMemoryMiB())} MiB`)
-      const waits = creates.map(({ seconds }) => Math.round(seconds * 1000)).sort((a, b) => a - b)
+      const waits = answers.creates.map(({ seconds }) => Math.round(seconds * 1000)).sort((a, b) => a - b)
       t.comment(`${waits.length} creates took a median of ${waits[waits.length >> 1]} ms, and ${waits.at(-1)} at most`)
       for (const gauge of ['open_requests', 'open_body_bytes', 'unsent_response_bytes']) {
         await until(async () => (await metric(service, gauge)) === 0, `${gauge} to reach 0`, 20_000)
@@ -107,3 +116,15 @@ for (const [way, { options, as, open }] of Object.entries(WAYS)) {
     })
   }
 }
+
+t.test('a quiet tenant is served while three others flood with the largest carts', POSTGRES, async (t) => {
+  const { url } = await serviceFor(t, { GATEWAY_SECRET: SECRET })
+  const floods = await times(3, (index) => startFlood(t, url, 'the largest carts', asTenant(`loud-${index}`)))
+  for (const flood of floods) await flood.ready(() => flood.output.includes('got 503'))
+  const end = performance.now() + FLOOD_MS
+  wasServed(t, await useQuietly(url, asTenant('quiet'), () => performance.now() > end))
+  t.ok(
+    floods.every(({ running }) => running),
+    'the floods lasted',
+  )
+})
