@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Pool, QueryResultRow } from 'pg'
 import type { Batch } from '../postgres/batch-queue.js'
 import { deadlineIn, withConnection, type Connection } from '../postgres/connection.js'
@@ -5,6 +6,7 @@ import { isSerializationFailure } from '../postgres/errors.js'
 import { Limiter, type Pause } from '../postgres/limiter.js'
 import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
 import type { OrderRow } from './order.js'
+import type { PageRow } from './page.js'
 
 const CHECK_TIMEOUT_MS = 2000
 
@@ -31,6 +33,7 @@ export class OrderDatabase {
   readonly #writes: Limiter
   readonly #reads: Limiter
   #hasStrictDefault = false
+  #lastPageTurn = Promise.resolve()
 
   constructor(pool: Pool, pause: Pause) {
     this.#pool = pool
@@ -77,7 +80,23 @@ export class OrderDatabase {
 
   /** Runs statements in one round trip, each in a new snapshot, and returns all their rows. */
   read<Row extends QueryResultRow>({ tenant, deadline }: Caller, sql: string): Promise<Row[]> {
-    return this.#reads.run(tenant, deadline, () => query(this.#pool, deadline, `CALL require_order_indexes(); ${sql}`))
+    return this.#reads.run(tenant, deadline, () => this.#select(deadline, sql))
+  }
+
+  /**
+   * Reads as `read` does, but a large page keeps its place until it has a turn of the event loop to itself. Every other
+   * request needs several turns, and would otherwise wait in each of them for all the pages that are being built.
+   */
+  readPage<Row extends PageRow>({ tenant, deadline }: Caller, sql: string): Promise<Row[]> {
+    return this.#reads.run(tenant, deadline, async () => {
+      const rows = await this.#select<Row>(deadline, sql)
+      if (rows.at(-1)?.is_large) await (this.#lastPageTurn = this.#lastPageTurn.then(() => nextTurn()))
+      return rows
+    })
+  }
+
+  #select<Row extends QueryResultRow>(deadline: number, sql: string): Promise<Row[]> {
+    return query(this.#pool, deadline, `CALL require_order_indexes(); ${sql}`)
   }
 }
 

@@ -47,7 +47,7 @@ export async function listEvents(
 
   // 3. Read in a new snapshot. Whatever has come since step 1 may still have gaps, so it is left for the next page.
   const events = `SELECT * FROM events_after(${literal(caller.tenant)}, ${after}, ${query.limit + 1})`
-  const rows = await db.read<EventRow>(caller, firstPage(events, query.limit, 'position', 'type'))
+  const rows = await db.readPage<EventRow>(caller, firstPage(events, query.limit, 'position', 'type'))
   const settled = rows.filter(({ position }) => Number(position) <= newest)
   return pageJson(settled, after, settled.length < rows.length || (rows.at(-1)?.has_more ?? false))
 }

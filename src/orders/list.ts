@@ -133,7 +133,7 @@ async function fastestFilter(
 export async function listOrders(db: OrderDatabase, caller: Caller, query: ListQuery): Promise<string> {
   const listing = new Listing(caller.tenant, query)
   const filter = await fastestFilter(db, caller, listing, query.limit)
-  const rows = await db.read<PageRow>(caller, listing.page(filter, query.limit))
+  const rows = await db.readPage<PageRow>(caller, listing.page(filter, query.limit))
 
   const last = rows.at(-1)
   const time = last && listing.isByTime ? `:${Date.parse(last.created_at)}` : ''

@@ -3,6 +3,7 @@ import { invalidField } from './field-errors.js'
 import type { ShownOrder } from './order.js'
 
 const PAGE_BYTES = 1024 * 1024
+const LARGE_PAGE_BYTES = 64 * 1024
 
 /** About an order's size in a response. `octet_length` reads a large value's header, and not the value. */
 const ORDER_BYTES = `200 + octet_length(lines) * CASE line_count WHEN 1 THEN 2 ELSE 1 END
@@ -15,11 +16,13 @@ const SHOWN_COLUMNS = `id, idempotency_key, status, created_at, lines, line_coun
 export interface PageRow extends ShownOrder {
   /** Whether another row follows this one, on this page or not. */
   has_more: boolean
+  /** Whether the rows before this one already make a large page. */
+  is_large: boolean
 }
 
 /** SQL for the first `limit` rows of an ordered query, or fewer once they have passed the size of a page. */
 export const firstPage = (rows: string, limit: number, ...moreColumns: string[]): string => `
-  SELECT ${[SHOWN_COLUMNS, 'has_more', ...moreColumns].join()} FROM (
+  SELECT ${[SHOWN_COLUMNS, 'has_more', `bytes_before >= ${LARGE_PAGE_BYTES} AS is_large`, ...moreColumns].join()} FROM (
     SELECT *, lead(true, 1, false) OVER earlier AS has_more, coalesce(sum(${ORDER_BYTES}) OVER earlier, 0) AS bytes_before
     FROM (${rows} LIMIT ${limit + 1}) AS candidate
     WINDOW earlier AS (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
