@@ -28,6 +28,8 @@ export interface Committed<Result> {
 export interface Store<Write extends KeyedWrite, Result> {
   /** The unique constraints whose violation means that another request has won the key. */
   keyConstraints: string[]
+  /** Whether a key's result can change once it is committed, as an order does when it is redacted. */
+  resultsCanChange?: boolean
   /**
    * Finds the key's result, or else commits the write together with its key. If it throws, this write stored nothing,
    * except that after `DatabaseUnavailable` the commit's answer may just have been lost.
@@ -49,10 +51,11 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
     const waitUntil = Math.min(deadlineIn(KEY_WAIT_MS), write.deadline)
     let hasWaited = false
 
-    // 1. If this process is already writing the key, wait for that write.
+    // 1. If this process is already writing the key, wait for that write. It began before we came, so if results can
+    // change, its result may be stale. One of the waiters then makes another try, which the rest can share.
     for (let first = running.get(write.identity); first; first = running.get(write.identity)) {
       const committed = await waitFor(first, waitUntil)
-      if (committed) return { result: committed.result, replayed: true }
+      if (committed && (hasWaited || !store.resultsCanChange)) return { result: committed.result, replayed: true }
       hasWaited = true
     }
 

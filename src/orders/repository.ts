@@ -70,6 +70,7 @@ export function orderCreator(db: OrderDatabase, metrics: OrderMetrics): Writer<O
 
   return oncePerKey<OrderWrite<Content>, FoundOrder>({
     keyConstraints: [KEY_CONSTRAINT],
+    resultsCanChange: true,
     async findOrWrite(write, alone) {
       const row = await queue.add(write, alone)
       // Only a request that is not valid can come back without a row.
@@ -96,6 +97,7 @@ export function orderChanger(db: OrderDatabase, routine: 'close_orders' | 'redac
 
   return oncePerKey({
     keyConstraints: [],
+    resultsCanChange: true,
     async findOrWrite(change, alone) {
       const row = await queue.add(change, alone)
       if (!row || !hasHappened(change, row)) throw whyNot(change, row)

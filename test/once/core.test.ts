@@ -42,6 +42,14 @@ t.test('writes with one key share a try while it runs, and nothing is remembered
   t.equal(tries.length, 3)
 })
 
+t.test('where results can change, writes that come during a try share the next one', async (t) => {
+  let tries = 0
+  const findOrWrite = () => sleep(5, { result: ++tries, replayed: true })
+  const once = oncePerKey({ keyConstraints: [], resultsCanChange: true, findOrWrite })
+  const results = await times(4, async () => (await once({ identity: 'key', deadline: deadlineIn(2000) })).result)
+  t.strictSame(results, [1, 2, 2, 2])
+})
+
 t.test("a waiter takes over after the first one's own failure, but shares its outage", async (t) => {
   for (const [error, expected] of [
     [new Error('mine'), ['rejected', 'fulfilled']],

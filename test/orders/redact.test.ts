@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { CART, faultsOf, outcomeOf, serviceFor } from '../support/api.js'
+import { startDatabaseProxy } from '../support/database-proxy.js'
 import { POSTGRES } from '../support/database.js'
 import { times, verdict } from '../support/http.js'
-import { needs, run } from '../support/programs.js'
+import { needs, run, until } from '../support/programs.js'
 import { sql } from '../support/sql.js'
+import { metric } from '../service/observe.js'
 
 const api = await serviceFor(t)
 const REASON = { reason: 'Jane has moved away' }
@@ -90,6 +92,28 @@ t.test('only a closed order can be redacted, and only once', async (t) => {
   await api.close('complete', id, 'key')
   const outcomes = await times(10, async (index) => outcomeOf(await api.close('redact', id, `key ${index}`)))
   t.strictSame(outcomes.sort(), ['200 first', ...Array(9).fill('200 replay')])
+})
+
+t.test('a retry after a redaction is not given what a slower retry read before it', POSTGRES, async (t) => {
+  const proxy = await startDatabaseProxy(api.env.DATABASE_URL)
+  const slow = await serviceFor(t, { DATABASE_URL: proxy.url })
+  for (const [key, retry] of Object.entries({
+    create: () => slow.create('create', CART),
+    cancel: (id) => slow.close('cancel', id, 'closer', REASON),
+  })) {
+    const { id } = await cancelledCart(key)
+    await retry(id)
+    const answers = proxy.holdAnswers()
+    const earlier = retry(id)
+    await until(answers.hasOne, 'the earlier retry to have read the order')
+    const { body: redacted } = await api.close('redact', id, 'key')
+    const later = retry(id)
+    await until(async () => (await metric(slow, 'open_requests')) === 2, 'the later retry to arrive')
+    answers.release()
+    t.equal((await earlier).body.customer, CART.customer)
+    const { customer, redacted_at } = (await later).body
+    t.strictSame({ customer, redacted_at }, { customer: undefined, redacted_at: redacted.redacted_at }, key)
+  }
 })
 
 t.test(

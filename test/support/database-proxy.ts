@@ -10,7 +10,9 @@ const SUCCEEDED = /(SELECT \d+|COMMIT)\0Z\0\0\0.I$/s
 /** Stands between the service and Postgres, and misbehaves as told. */
 export async function startDatabaseProxy(databaseUrl) {
   const sockets = new Set<any>()
+  const clients = []
   const server = createServer({ noDelay: true }, (client) => {
+    clients.push(client)
     const { hostname, port } = new URL(proxy.target)
     const upstream = connect({ host: hostname, port: Number(port || 5432), noDelay: true })
     let isCommitting = false
@@ -54,6 +56,14 @@ export async function startDatabaseProxy(databaseUrl) {
     delay: 0,
     /** So many of the next commits lose their answer, and their connection. */
     commitsToCut: 0,
+    /** Keeps back the answers on the connections that are open, until `release`. */
+    holdAnswers() {
+      clients.forEach((client) => client.cork())
+      return {
+        hasOne: () => clients.some(({ writableLength }) => writableLength > 0),
+        release: () => clients.forEach((client) => client.uncork()),
+      }
+    },
     cutAll: () => sockets.forEach((socket) => socket.destroy()),
   }
   return proxy
