@@ -65,10 +65,12 @@ export function serveInTurn(app: FastifyInstance): void {
 /**
  * Node accepts only one connection in each turn of the event loop, so on a busy replica a caller could wait for seconds
  * behind another tenant's new connections. Heavy work therefore pauses while they come in, which keeps the turns short.
+ * After each pause it goes on for as long again, or one tenant that kept reconnecting would starve the work of all.
  */
 export function pauseWhileAccepting({ server }: FastifyInstance): Pause {
   let hasAccepted = false
   let accepting: Promise<void> | undefined
+  let workUntil = 0
   async function untilNoneIsAccepted(): Promise<void> {
     const deadline = deadlineIn(LONGEST_ACCEPT_PAUSE_MS)
     await nextTurn()
@@ -76,11 +78,12 @@ export function pauseWhileAccepting({ server }: FastifyInstance): Pause {
       hasAccepted = false
       await nextTurn()
     }
+    workUntil = deadlineIn(LONGEST_ACCEPT_PAUSE_MS - timeLeft(deadline))
     accepting = undefined
   }
   server.on('connection', () => {
     hasAccepted = true
-    accepting ??= untilNoneIsAccepted()
+    if (timeLeft(workUntil) <= 0) accepting ??= untilNoneIsAccepted()
   })
   return () => accepting
 }

@@ -34,6 +34,7 @@ const REQUESTS = {
   'gets of the largest orders': () => get(`/orders/${someId()}`),
   'the largest lists': () => get('/orders?limit=1000'),
   'the largest event pages': () => get('/events?limit=1000'),
+  'abandoned carts': () => [createHead(newKey(), LARGEST.length, headers), LARGEST.subarray(LARGEST.length / 2)],
   'stalled bodies': () => [createHead(newKey(), LARGEST.length, headers), LARGEST.subarray(1)],
   'stalled small bodies': () => [createHead(newKey(), SMALL.length, headers)],
   'stalled chunked bodies': () => [
@@ -51,6 +52,7 @@ async function keepBusy() {
   const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {})
   const sendNext = () => REQUESTS[kind]().forEach((part) => socket.write(part))
   sendNext()
+  if (kind === 'abandoned carts') setTimeout(() => socket.destroy(), sent % 200)
   let unread = 0
   if (kind !== 'stalled readers') {
     socket.on('data', (chunk) => {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
+import { cartOf, serviceFor, WIDGET } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
 import { bearer, startGateway } from '../support/gateway.js'
 import { post, send, tally, timed, times } from '../support/http.js'
@@ -52,8 +52,8 @@ async function lockOrders(t, service) {
   await session.query('BEGIN; SELECT FROM orders FOR UPDATE')
 }
 
-async function startFlood(t, url, kind, headers) {
-  const settings = [url, kind, String(CONNECTIONS), JSON.stringify(headers)]
+async function startFlood(t, url, kind, headers, connections = CONNECTIONS) {
+  const settings = [url, kind, String(connections), JSON.stringify(headers)]
   const flood = launch(process.execPath, ['--import=tsx', 'test/service/flood.ts', ...settings], { cwd: ROOT })
   t.teardown(() => flood.stop('SIGKILL'))
   await flood.ready(() => flood.output.includes('flooding'))
@@ -127,4 +127,12 @@ t.test('a quiet tenant is served while three others flood with the largest carts
     floods.every(({ running }) => running),
     'the floods lasted',
   )
+})
+
+t.test("a tenant's large carts go in while another's callers keep giving up and reconnecting", POSTGRES, async (t) => {
+  const { url } = await serviceFor(t, { GATEWAY_SECRET: SECRET })
+  const flood = await startFlood(t, url, 'abandoned carts', asTenant('loud'), 300)
+  const create = (index) => post(`${url}/orders`, `cart ${index}`, cartOf(2000, 70), asTenant('quiet'))
+  t.strictSame(tally(await times(60, create)), { 201: 60 })
+  t.ok(flood.running, 'the flood lasted')
 })
