@@ -9,7 +9,8 @@ const LOAN_ENDED = new Error('The connection has gone back to the pool.')
 /** Deadlines are on the monotonic clock of `performance.now()`. */
 export const deadlineIn = (milliseconds: number): number => performance.now() + milliseconds
 
-export const timeLeft = (deadline: number): number => deadline - performance.now()
+/** Never negative, since Node prints a warning about a timer that is. */
+export const timeLeft = (deadline: number): number => Math.max(deadline - performance.now(), 0)
 
 /** Stops waiting for `work` at `deadline`. */
 export function byDeadline<Result>(work: Promise<Result>, deadline: number): Promise<Result> {

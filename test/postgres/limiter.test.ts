@@ -49,3 +49,12 @@ t.test('a job whose deadline passes never starts, and takes no place', async (t)
   await t.rejects(add('c2', 10), { code: 'unavailable' })
   t.strictSame(started, ['a1', 'c1'])
 })
+
+t.test('a deadline that has already passed makes Node print no warning', async (t) => {
+  const warnings = t.capture(process, 'emitWarning')
+  await t.rejects(
+    new Limiter(0).run('tenant', deadlineIn(-100), async () => {}),
+    { code: 'unavailable' },
+  )
+  t.strictSame(warnings(), [])
+})
