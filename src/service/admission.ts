@@ -30,8 +30,8 @@ const TOO_MANY_RESPONSES = pastShare('responses that wait to be read')
 const CALLER_GONE = new Problem(MALFORMED_REQUEST, 'The connection closed before the body was read.')
 
 /**
- * Answers 503 at once to a tenant that holds its share of the replica. This bounds every queue behind it: half-read
- * bodies, the next batch, waits for a key or for the pool, and answers that nobody reads.
+ * Answers 503 to a tenant that holds its share of the replica. This bounds every queue behind it: half-read bodies,
+ * the next batch, waits for a key or for the pool, and answers that nobody reads.
  */
 export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause: Pause): void {
   const shares = new FairShares(CAPACITY)

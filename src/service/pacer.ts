@@ -1,19 +1,29 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { deadlineIn, timeLeft } from '../postgres/connection.js'
 import type { Pause } from '../postgres/limiter.js'
 
 // About 5 ms of parsing and validation.
 const BYTES_PER_TURN = 128 * 1024
 // Below this, the limit on open requests keeps a turn short enough.
 const SMALL_BYTES = 512
+// Before a gateway gives up on the replica, and before the replica takes the silent connection for a stalled one.
+const LONGEST_WAIT_MS = 8000
 
 interface Caller {
   tenant: string
   socket: { destroyed: boolean }
 }
 
+interface Work {
+  caller: Caller
+  bytes: number
+  start: () => void
+  deadline: number
+}
+
 interface Lane {
   spent: number
-  waiting: { caller: Caller; bytes: number; start: () => void }[]
+  waiting: Work[]
 }
 
 /**
@@ -27,12 +37,16 @@ export class Pacer {
 
   /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
   run(caller: Caller, bytes: number, start: () => void): void {
-    const { tenant, socket } = caller
-    // A caller who has gone sends nothing more. Letting it go keeps the waiting to one for each open connection.
-    if (socket.destroyed) return start()
-    if (bytes < SMALL_BYTES && !this.#lanes.has(tenant)) return start()
-    const lane = this.#lanes.get(tenant) ?? this.#openLane(tenant)
-    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push({ caller, bytes, start })
+    if (bytes < SMALL_BYTES && !this.#lanes.has(caller.tenant)) start()
+    else this.#startOrQueue({ caller, bytes, start, deadline: deadlineIn(LONGEST_WAIT_MS) })
+  }
+
+  #startOrQueue(work: Work): void {
+    const { caller, bytes, start, deadline } = work
+    // A caller who has gone is let go too, so that no more requests can be waiting than there are open connections.
+    if (timeLeft(deadline) <= 0 || caller.socket.destroyed) return start()
+    const lane = this.#lanes.get(caller.tenant) ?? this.#openLane(caller.tenant)
+    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push(work)
     lane.spent += bytes
     start()
   }
@@ -44,7 +58,7 @@ export class Pacer {
       .then(this.pause)
       .then(() => {
         this.#lanes.delete(tenant)
-        for (const { caller, bytes, start } of lane.waiting) this.run(caller, bytes, start)
+        for (const work of lane.waiting) this.#startOrQueue(work)
       })
     return lane
   }

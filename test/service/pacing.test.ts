@@ -39,6 +39,17 @@ t.test("callers who have gone leave the queue in the next turn, and use none of 
   t.strictSame(started, ['first', 'gone early', 'second', 'gone late'])
 })
 
+t.test('nothing waits for its turn for over 8 s, however much is ahead of it', async (t) => {
+  let now = 0
+  t.capture(performance, 'now', () => now)
+  const pacer = new Pacer(() => undefined)
+  let started = 0
+  for (let body = 0; body < 10; body++) pacer.run(callerOf('loud'), LARGE, () => started++)
+  const counts = []
+  for (now of [7900, 8000]) counts.push(await nextTurn().then(() => started))
+  t.strictSame(counts, [2, 10])
+})
+
 t.test('a refusal that waits for its turn keeps none of its body', async (t) => {
   const app = fastify({ forceCloseConnections: true }).decorateRequest('tenant', 'loud')
   t.teardown(() => app.close())
