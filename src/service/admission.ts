@@ -4,6 +4,7 @@ import { BODY_LIMIT_BYTES } from '../orders/body.js'
 import type { OrderMetrics } from '../orders/context.js'
 import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
 import type { Pause } from '../postgres/limiter.js'
+import { noteHeldBack } from './connections.js'
 import { FairShares, type Holding } from './fair-shares.js'
 import { Pacer } from './pacer.js'
 
@@ -40,10 +41,15 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
   metrics.watch('open_body_bytes', "Bytes of those requests' bodies.", () => shares.total.bodyBytes)
   metrics.watch('unsent_response_bytes', 'Bytes of large answers not yet sent.', () => shares.total.responseBytes)
 
+  function pace(request: FastifyRequest, bytes: number, start: () => void): void {
+    if (pacer.isSpent(request.tenant)) noteHeldBack(request.raw)
+    pacer.run(request, bytes, start)
+  }
+
   function refuse(request: FastifyRequest, bodyBytes: number, answer: () => void): void {
     // No share counts a refused body, so it is discarded as it arrives. Holding the answer back is what slows its sender.
     request.raw.resume()
-    pacer.run(request, refusalCost(bodyBytes), answer)
+    pace(request, refusalCost(bodyBytes), answer)
   }
 
   app.decorateRequest('holding', null)
@@ -58,7 +64,7 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     if (!isWrite) return holding.hasRoom('responseBytes') ? done() : refuse(request, 0, () => done(TOO_MANY_RESPONSES))
     if (!holding.take('bodyBytes', bytes)) return refuse(request, bytes, () => done(TOO_MANY_BODIES))
     // Fastify would wait for ever for the body of a caller who has left in the meantime.
-    pacer.run(request, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
+    pace(request, bytes, () => done(request.socket.destroyed ? CALLER_GONE : undefined))
   })
 
   app.addHook('preParsing', (request, _reply, body, done) => {
@@ -67,7 +73,7 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
     // A chunked body declares no length, so it is counted and paced as it arrives.
     const meter = new Transform({
       transform(chunk: Buffer, _encoding, next) {
-        if (holding.take('bodyBytes', chunk.length)) pacer.run(request, chunk.length, () => next(null, chunk))
+        if (holding.take('bodyBytes', chunk.length)) pace(request, chunk.length, () => next(null, chunk))
         else next(TOO_MANY_BODIES)
       },
     })

@@ -1,10 +1,10 @@
 // What the service does about a connection as a whole: one that is new, stalls, pipelines or does not speak HTTP.
 import { randomUUID } from 'node:crypto'
-import type { IncomingMessage } from 'node:http'
+import { STATUS_CODES, type IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { ConnectionError, FastifyHttpOptions, FastifyInstance } from 'fastify'
-import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE } from '../plugin/problem.js'
+import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
 import { deadlineIn, timeLeft } from '../postgres/connection.js'
 import type { Pause } from '../postgres/limiter.js'
 
@@ -23,6 +23,10 @@ const UNREADABLE: Record<string, string> = {
 
 /** Each connection's latest request that was answered, as a refused one is, before all of it had arrived. */
 const answeredEarly = new WeakMap<Socket, IncomingMessage>()
+/** Each connection's latest request that we kept waiting. If its body is late, that may be no fault of the caller's. */
+const heldBack = new WeakMap<Socket, IncomingMessage>()
+
+export const noteHeldBack = (request: IncomingMessage): void => void heldBack.set(request.socket, request)
 
 export const CONNECTION_OPTIONS = {
   connectionTimeout: STALL_MS,
@@ -88,18 +92,27 @@ export function pauseWhileAccepting({ server }: FastifyInstance): Pause {
   return () => accepting
 }
 
+function whyUnreadable({ code }: ConnectionError, socket: Socket): Problem {
+  if (code === 'ERR_HTTP_REQUEST_TIMEOUT' && heldBack.get(socket)?.complete === false) {
+    return new Problem(UNAVAILABLE, `The replica was busy, and had not read the whole body in time. ${RETRY_ADVICE}`)
+  }
+  const detail = UNREADABLE[code] ?? 'The message is not valid HTTP/1.1. Check its request line and headers.'
+  return new Problem(MALFORMED_REQUEST, detail)
+}
+
 /** Answers a message that Node could not read as HTTP, for which there is no request or reply. */
 function handleClientError(this: FastifyInstance, error: ConnectionError, socket: Socket): void {
   // A caller would take an answer that it has not asked for as the answer to its next request.
   const awaitsAnswer = socket.bytesRead > 0 && answeredEarly.get(socket)?.complete !== false
   if (socket.writable && awaitsAnswer) {
     const id = randomUUID()
-    const detail = UNREADABLE[error.code] ?? 'The message is not valid HTTP/1.1. Check its request line and headers.'
-    const problem = new Problem(MALFORMED_REQUEST, detail)
+    const problem = whyUnreadable(error, socket)
+    const { status, code, retryAfterSeconds } = problem.kind
     const body = problem.serialize(id)
-    this.log.info({ request_id: id, status: 400, code: problem.code }, detail)
+    this.log.info({ request_id: id, status, code }, problem.message)
     socket.write(
-      `HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-type: ${PROBLEM_MEDIA_TYPE}\r\n` +
+      `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\ncontent-type: ${PROBLEM_MEDIA_TYPE}\r\n` +
+        (retryAfterSeconds ? `retry-after: ${retryAfterSeconds}\r\n` : '') +
         `content-length: ${Buffer.byteLength(body)}\r\nx-request-id: ${id}\r\n\r\n${body}`,
     )
   }

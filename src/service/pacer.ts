@@ -35,6 +35,11 @@ export class Pacer {
 
   constructor(private readonly pause: Pause) {}
 
+  /** Whether the tenant has used up this turn, so that its next work would have to wait. */
+  isSpent(tenant: string): boolean {
+    return (this.#lanes.get(tenant)?.spent ?? 0) >= BYTES_PER_TURN
+  }
+
   /** Calls `start` at once if the tenant has bytes left in this turn, or else in a later one, in order. */
   run(caller: Caller, bytes: number, start: () => void): void {
     if (bytes < SMALL_BYTES && !this.#lanes.has(caller.tenant)) start()
@@ -46,7 +51,7 @@ export class Pacer {
     // A caller who has gone is let go too, so that no more requests can be waiting than there are open connections.
     if (timeLeft(deadline) <= 0 || caller.socket.destroyed) return start()
     const lane = this.#lanes.get(caller.tenant) ?? this.#openLane(caller.tenant)
-    if (lane.spent >= BYTES_PER_TURN) return void lane.waiting.push(work)
+    if (this.isSpent(caller.tenant)) return void lane.waiting.push(work)
     lane.spent += bytes
     start()
   }

@@ -1,15 +1,16 @@
+import { once } from 'node:events'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import fastify from 'fastify'
 import t from 'tap'
 import { Limiter } from '../../src/postgres/limiter.js'
 import { deadlineIn } from '../../src/postgres/connection.js'
 import { CAPACITY, shareReplica } from '../../src/service/admission.js'
-import { pauseWhileAccepting } from '../../src/service/connections.js'
+import { CONNECTION_OPTIONS, pauseWhileAccepting } from '../../src/service/connections.js'
 import { serveHealth } from '../../src/service/health.js'
 import { Pacer } from '../../src/service/pacer.js'
 import { tally, times } from '../support/http.js'
 import { until } from '../support/programs.js'
-import { createHead, openSockets } from '../support/sockets.js'
+import { createHead, openSockets, readAll, statusesIn } from '../support/sockets.js'
 
 const LARGE = 512 * 1024
 
@@ -66,6 +67,22 @@ t.test('a refusal that waits for its turn keeps none of its body', async (t) => 
   refused.write(createHead('key', LARGE) + ' '.repeat(LARGE))
   const { socket, readableLength } = await until(() => requests.find(({ complete }) => complete), 'the body', 10_000)
   t.strictSame({ kept: readableLength, answered: socket.bytesWritten }, { kept: 0, answered: 0 })
+})
+
+t.test('a late body is 503 if it was kept waiting for its turn, and otherwise 400', async (t) => {
+  const http = { ...CONNECTION_OPTIONS.http, headersTimeout: 2000, connectionsCheckingInterval: 100 }
+  const app = fastify({ ...CONNECTION_OPTIONS, http, requestTimeout: 2000 }).decorateRequest('tenant', 'loud')
+  t.teardown(() => app.close())
+  shareReplica(app, { watch() {} }, () => new Promise(() => {}))
+  app.post('/orders', () => '')
+  const [stalls, waits] = await openSockets(t, await app.listen({ host: '127.0.0.1', port: 0 }), 2)
+  stalls.write(createHead('key', LARGE))
+  await once(app.server, 'request')
+  waits.write(createHead('key', LARGE) + ' '.repeat(LARGE / 2))
+
+  const answers = await Promise.all([stalls, waits].map(readAll))
+  t.strictSame(answers.map(statusesIn), [[400], [503]])
+  t.match(answers[1], /retry-after: 1\r\n.*"code":"unavailable"/s)
 })
 
 t.test('large bodies and queries wait while each turn accepts a connection, but not for ever', async (t) => {
