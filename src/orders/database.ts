@@ -84,8 +84,8 @@ export class OrderDatabase {
   }
 
   /**
-   * Reads as `read` does, but a large page keeps its place until it has a turn of the event loop to itself. Every other
-   * request needs several turns, and would otherwise wait in each of them for all the pages that are being built.
+   * Reads as `read` does, but a large page keeps its read slot until it has a turn of the event loop to itself. Every
+   * other request needs several turns, and would otherwise wait in each of them for all the pages that are being built.
    */
   readPage<Row extends PageRow>({ tenant, deadline }: Caller, sql: string): Promise<Row[]> {
     return this.#reads.run(tenant, deadline, async () => {

@@ -16,15 +16,18 @@ const SHOWN_COLUMNS = `id, idempotency_key, status, created_at, lines, line_coun
 export interface PageRow extends ShownOrder {
   /** Whether another row follows this one, on this page or not. */
   has_more: boolean
-  /** Whether the rows before this one already make a large page. */
+  /** Whether this row and those before it make a large page. */
   is_large: boolean
 }
 
-/** SQL for the first `limit` rows of an ordered query, or fewer once they have passed the size of a page. */
+/**
+ * SQL for the first `limit` rows of an ordered query, or fewer once they have passed the size of a page. OFFSET keeps
+ * Postgres from working each row's size out twice.
+ */
 export const firstPage = (rows: string, limit: number, ...moreColumns: string[]): string => `
-  SELECT ${[SHOWN_COLUMNS, 'has_more', `bytes_before >= ${LARGE_PAGE_BYTES} AS is_large`, ...moreColumns].join()} FROM (
-    SELECT *, lead(true, 1, false) OVER earlier AS has_more, coalesce(sum(${ORDER_BYTES}) OVER earlier, 0) AS bytes_before
-    FROM (${rows} LIMIT ${limit + 1}) AS candidate
+  SELECT ${[SHOWN_COLUMNS, ...moreColumns].join()}, has_more, bytes_before + bytes > ${LARGE_PAGE_BYTES} AS is_large FROM (
+    SELECT *, lead(true, 1, false) OVER earlier AS has_more, coalesce(sum(bytes) OVER earlier, 0) AS bytes_before
+    FROM (SELECT *, ${ORDER_BYTES} AS bytes FROM (${rows} LIMIT ${limit + 1}) AS candidate OFFSET 0) AS sized
     WINDOW earlier AS (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
   ) AS measured
   WHERE bytes_before < ${PAGE_BYTES} LIMIT ${limit}`

@@ -6,44 +6,53 @@ import { listOrders } from '../../src/orders/list.js'
 import { deadlineIn } from '../../src/postgres/connection.js'
 import { anyPool, POSTGRES } from '../support/database.js'
 import { times } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { countLockWaiters, holdOpen, ONE_LINE } from '../support/sql.js'
+import { ONE_LINE } from '../support/sql.js'
 
 const PAGES = 4
 
-/** Has Postgres answer several pages while the event loop is busy, and counts the turns in which they are then built. */
-async function turnsTaken(url, readPage) {
-  const release = await holdOpen(url, 'SELECT pg_advisory_xact_lock(1)')
-  let turn = 0
-  const turns = times(PAGES, () => readPage({ tenant: 'shop', deadline: deadlineIn(8000) }).then(() => turn))
-  await until(async () => (await countLockWaiters(url)) === PAGES, 'the pages to wait')
+/** Keeps back the rows of pages until several have come, and then hands them all over in one turn. */
+function deliverPagesTogether(pool) {
+  const held = []
+  pool.on('connect', (client) => {
+    const query = client.query.bind(client)
+    client.query = (text, values, callback) => {
+      if (!text.includes?.('has_more')) return query(text, values, callback)
+      query(text, values, (...answer) => {
+        if (held.push(() => callback(...answer)) === PAGES) for (const deliver of held.splice(0)) deliver()
+      })
+    }
+  })
+}
 
-  const released = release()
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500)
+/** In how many turns of the event loop several readings of one page end. */
+async function turnsTaken(readPage) {
+  let turn = 0
   let ticker = setImmediate(function tick() {
     turn++
     ticker = setImmediate(tick)
   })
-  try {
-    return new Set(await turns).size
-  } finally {
-    clearImmediate(ticker)
-    await released
-  }
+  const turns = times(PAGES, () => readPage({ tenant: 'shop', deadline: deadlineIn(8000) }).then(() => turn))
+  return new Set(await turns.finally(() => clearImmediate(ticker))).size
 }
 
 t.test('each large page is built in a turn of its own, and small pages do not wait', POSTGRES, async (t) => {
   const pool = await anyPool(t)
-  const url = pool.options.connectionString
+  deliverPagesTogether(pool)
   await pool.query(`
     INSERT INTO orders (tenant, idempotency_key, ${ONE_LINE.columns})
     SELECT 'shop', n, ${ONE_LINE.values('x'.repeat(250))} FROM generate_series(1, 100) n;
-    CREATE OR REPLACE PROCEDURE require_order_indexes() LANGUAGE plpgsql AS $$ BEGIN
-      PERFORM pg_advisory_xact_lock_shared(1) WHERE current_query() LIKE '%has_more%';
-    END $$`)
+    INSERT INTO orders (tenant, idempotency_key, ${ONE_LINE.columns})
+    VALUES ('shop', 'large', ${ONE_LINE.values('x'.repeat(70_000))})`)
   const db = new OrderDatabase(pool, () => undefined)
+  const listing = (query) => turnsTaken((caller) => listOrders(db, caller, { direction: 'asc', ...query }))
 
-  t.equal(await turnsTaken(url, (caller) => listOrders(db, caller, { limit: 100 })), PAGES)
-  t.equal(await turnsTaken(url, (caller) => listEvents(db, caller, { limit: 100 }, () => {})), PAGES)
-  t.ok((await turnsTaken(url, (caller) => listOrders(db, caller, { limit: 10 }))) < PAGES)
+  t.strictSame(
+    {
+      manyOrders: await listing({ limit: 100 }),
+      oneLargeOrder: await listing({ limit: 100, idempotency_key: 'large' }),
+      manyEvents: await turnsTaken((caller) => listEvents(db, caller, { limit: 100 }, () => {})),
+      fewOrders: await listing({ limit: 10 }),
+    },
+    { manyOrders: PAGES, oneLargeOrder: PAGES, manyEvents: PAGES, fewOrders: 1 },
+  )
 })
