@@ -10,6 +10,7 @@ import { BusyMap } from './busy-map.js'
 import { Conflict, KeyHeld } from './errors.js'
 
 const KEY_WAIT_MS = 5000
+const BRIEF_WAIT_MS = 250
 const LONGEST_BACKOFF_MS = 200
 const PAUSE_PER_WAITER_MS = 4
 
@@ -34,7 +35,7 @@ export interface Store<Write extends KeyedWrite, Result> {
    * Finds the key's result, or else commits the write together with its key. If it throws, this write stored nothing,
    * except that after `DatabaseUnavailable` the commit's answer may just have been lost.
    *
-   * A write that has already waited or failed must run `alone`, outside any batch, so that it passes neither its
+   * A write that follows a failure or a long wait must run `alone`, outside any batch, so that it passes neither its
    * trouble nor its short deadline on to others.
    */
   findOrWrite: (write: Write, alone: boolean) => Promise<Committed<Result>>
@@ -50,6 +51,7 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
   return async (write) => {
     const waitUntil = Math.min(deadlineIn(KEY_WAIT_MS), write.deadline)
     let hasWaited = false
+    let alone = false
 
     // 1. If this process is already writing the key, wait for that write. It began before we came, so if results can
     // change, its result may be stale. One of the waiters then makes another try, which the rest can share.
@@ -57,10 +59,11 @@ export function oncePerKey<Write extends KeyedWrite, Result>(
       const committed = await waitFor(first, waitUntil)
       if (committed && (hasWaited || !store.resultsCanChange)) return { result: committed.result, replayed: true }
       hasWaited = true
+      alone = !committed || timeLeft(waitUntil) < KEY_WAIT_MS - BRIEF_WAIT_MS
     }
 
     // 2. Write. If another process wins the key meanwhile, our commit fails with 23505, and the next try finds theirs.
-    const writing = retry((isRetry) => store.findOrWrite(write, hasWaited || isRetry), {
+    const writing = retry((isRetry) => store.findOrWrite(write, alone || isRetry), {
       isContention: (error) =>
         isUniqueViolation(error, store.keyConstraints) || isLockTimeout(error) || error instanceof KeyHeld,
       waitUntil,

@@ -50,6 +50,25 @@ t.test('where results can change, writes that come during a try share the next o
   t.strictSame(results, [1, 2, 2, 2])
 })
 
+t.test('that next try may join a batch after a brief wait, but not after a long one or a failure', async (t) => {
+  let now = 0
+  t.capture(performance, 'now', () => now)
+  async function runsAloneAfter(firstTry) {
+    const tries = []
+    const findOrWrite = async (_write, alone) => (tries.push(alone) === 1 ? sleep(5).then(firstTry) : FOUND)
+    const once = oncePerKey({ keyConstraints: [], resultsCanChange: true, findOrWrite })
+    await times(2, () => once({ identity: 'key', deadline: deadlineIn(8000) }).catch(() => {}))
+    return tries[1]
+  }
+  const succeedIn = (milliseconds) => () => {
+    now += milliseconds
+    return WRITTEN
+  }
+  t.equal(await runsAloneAfter(succeedIn(10)), false)
+  t.equal(await runsAloneAfter(succeedIn(1000)), true)
+  t.equal(await runsAloneAfter(() => Promise.reject(new Error('mine'))), true)
+})
+
 t.test("a waiter takes over after the first one's own failure, but shares its outage", async (t) => {
   for (const [error, expected] of [
     [new Error('mine'), ['rejected', 'fulfilled']],
