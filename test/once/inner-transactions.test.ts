@@ -1,6 +1,6 @@
 // Real connections are the oracle: what lent clients do on one connection must be what they would do on their own.
 import assert from 'node:assert/strict'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import t from 'tap'
 import { once } from '../../src/once/index.js'
 import { POSTGRES } from '../support/database.js'
@@ -82,7 +82,7 @@ t.test('overlapping inner transactions end as on connections of their own, or no
   let [runs, commits] = [0, 0]
 
   await fc.assert(
-    fc.asyncProperty(script, async (steps) => {
+    fc.property(script, async (steps) => {
       const codes = await play(pool, steps)
       const notes = await takeNotes()
       const call = { scope: 'shop', operation: 'ship', key: String(++runs) }

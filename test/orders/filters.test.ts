@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import t from 'tap'
 import { allData, serviceFor } from '../support/api.js'
 import { POSTGRES } from '../support/database.js'
@@ -31,7 +31,7 @@ t.test('any mix of filters pages through exactly its orders', POSTGRES, async (t
     { requiredKeys: ['limit'] },
   )
 
-  for (const query of fc.sample(queries, { seed: 20270104, numRuns: 80 })) {
+  for (const query of await fc.sample(queries, { seed: 20270104, numRuns: 80 })) {
     const { created_from = '', created_before = '9', direction } = query
     const expected = all.filter(
       (order) =>

@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import t from 'tap'
 import { hasAtMostDecimals, TOTAL_LIMIT, totalOf } from '../../src/orders/money.js'
 import { CART, serviceFor, WIDGET } from '../support/api.js'
@@ -16,7 +16,7 @@ t.test('totals equal exact integer arithmetic', async (t) => {
     const total = totalOf([{ price: decimal(units), quantity: Number(quantity) }])
     return units * quantity < 10n ** 15n ? total === decimal(units * quantity) : total >= TOTAL_LIMIT
   })
-  t.doesNotThrow(() => fc.assert(exact, { numRuns: 20_000 }))
+  await t.resolves(fc.assert(exact, { numRuns: 20_000 }))
 })
 
 t.test("a cart's total is the exact sum of its lines", async (t) => {
@@ -30,14 +30,14 @@ t.test("a cart's total is the exact sum of its lines", async (t) => {
       )
     },
   )
-  t.doesNotThrow(() => fc.assert(exact, { numRuns: 200 }))
+  await t.resolves(fc.assert(exact, { numRuns: 200 }))
 })
 
 t.test('four decimals are accepted, and a fifth is not', async (t) => {
   const judged = fc.property(upToDigits(15), (units) => {
     return hasAtMostDecimals(decimal(units), 4) && hasAtMostDecimals(decimal(units, 5), 4) === (units % 10n === 0n)
   })
-  t.doesNotThrow(() => fc.assert(judged, { numRuns: 20_000 }))
+  await t.resolves(fc.assert(judged, { numRuns: 20_000 }))
 })
 
 t.test('any interleaving of creates and retries on two replicas leaves one order for each key', POSTGRES, async (t) => {
@@ -49,7 +49,7 @@ t.test('any interleaving of creates and retries on two replicas leaves one order
     waits: fc.nat(9).map((n) => n === 0),
   })
   let round = 0
-  const property = fc.asyncProperty(fc.array(step, { maxLength: 60, size: 'max' }), async (steps) => {
+  const property = fc.property(fc.array(step, { maxLength: 60, size: 'max' }), async (steps) => {
     const reference = `round ${round++}`
     const sent = []
     for (const { key, replica, quantity, waits } of steps) {
@@ -122,7 +122,7 @@ t.test('no body, header or query gives a 5xx', async (t) => {
     },
   )
 
-  const property = fc.asyncProperty(fc.uuid(), body, headers, query, async (key, body, headers, query) => {
+  const property = fc.property(fc.uuid(), body, headers, query, async (key, body, headers, query) => {
     const responses = [
       await api.create(key, body, headers),
       await api.close('cancel', 1, key, body, headers),

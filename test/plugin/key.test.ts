@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import t from 'tap'
 import { parseKey } from '../../src/plugin/key.js'
 
@@ -46,7 +46,7 @@ t.test('invalid keys', async (t) => {
 
 t.test('the quoted form carries any printable key', async (t) => {
   const key = fc.string({ maxLength: 250 }).map((middle) => `<${middle.replaceAll('{', '(')}>`)
-  t.doesNotThrow(() => fc.assert(fc.property(key, (key) => parseKey(JSON.stringify(key)) === key)))
+  await t.resolves(fc.assert(fc.property(key, (key) => parseKey(JSON.stringify(key)) === key)))
 })
 
 t.test('any header gives a storable key or a key problem', async (t) => {
@@ -60,5 +60,5 @@ t.test('any header gives a storable key or a key problem', async (t) => {
       }
     },
   )
-  t.doesNotThrow(() => fc.assert(property))
+  await t.resolves(fc.assert(property))
 })
