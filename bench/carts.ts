@@ -1,7 +1,7 @@
 // Carts sized like the invoices of the Online Retail data set (Daqing Chen, UCI Machine Learning Repository,
 // CC BY 4.0). Only its statistics are used: the text and the prices are made up.
 import type { NewOrder } from 'idempotent-orders/client'
-import { seededRandom } from '../test/support/random.js'
+import { seededRandom } from '../test/support/random.ts'
 
 /**
  * Pairs of a share of the carts and the most lines that they have. The data set gives 23% with one line, the median,

@@ -1,4 +1,4 @@
-import type { Comparison } from './compare.js'
+import type { Comparison } from './compare.ts'
 
 const [WIDTH, BAR_START, LONGEST_BAR, LINE] = [720, 130, 460, 26]
 

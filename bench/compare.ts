@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { times } from '../test/support/http.js'
-import type { Contender } from './contenders.js'
-import { options } from './options.js'
-import { scriptOf, sendEach, wrk, type Load, type Request } from './wrk.js'
+import { times } from '../test/support/http.ts'
+import type { Contender } from './contenders.ts'
+import { options } from './options.ts'
+import { scriptOf, sendEach, wrk, type Load, type Request } from './wrk.ts'
 
 export interface Figures {
   name: string

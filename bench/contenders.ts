@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { createClient } from 'idempotent-orders/client'
-import { startCluster } from '../test/support/cluster.js'
-import { freePort, isListening, launch, run, scratchFolder } from '../test/support/programs.js'
-import { CLI, ROOT, SECRET, startServer, startService } from '../test/support/service.js'
-import { count, createDatabase, sql } from '../test/support/sql.js'
+import { startCluster } from '../test/support/cluster.ts'
+import { freePort, isListening, launch, run, scratchFolder } from '../test/support/programs.ts'
+import { CLI, ROOT, SECRET, startServer, startService } from '../test/support/service.ts'
+import { count, createDatabase, sql } from '../test/support/sql.ts'
 
 export interface Contender {
   url: string
@@ -90,7 +90,7 @@ async function startRedis(): Promise<string> {
 export async function rival(program: string, name: string, databaseUrl: string, tables: string): Promise<Contender> {
   const redisUrl = name === 'redis' ? await startRedis() : undefined
   // With the V8 flag that the service gives itself.
-  const args = ['--no-allocation-site-pretenuring', '--import=tsx', `${ROOT}bench/servers/${program}.ts`, name]
+  const args = ['--no-allocation-site-pretenuring', `${ROOT}bench/servers/${program}.ts`, name]
   const started = contender(
     await startServer(args, { DATABASE_URL: databaseUrl, REDIS_URL: redisUrl }),
     databaseUrl,

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { format, resolveConfig } from 'prettier'
-import { ROOT } from '../test/support/service.js'
-import { drawChart } from './chart.js'
-import type { Comparison } from './compare.js'
+import { ROOT } from '../test/support/service.ts'
+import { drawChart } from './chart.ts'
+import type { Comparison } from './compare.ts'
 
 const PAGE = `${ROOT}docs/performance.md`
 
@@ -10,10 +10,13 @@ export const whole = (value: number): string => Math.round(value).toLocaleString
 
 /** Prints one suite's results as Markdown as they come, and can put them in that suite's part of the docs. */
 export class Report {
+  readonly suite: string
   readonly #parts: string[] = []
   readonly #charted: Comparison[] = []
 
-  constructor(readonly suite: string) {}
+  constructor(suite: string) {
+    this.suite = suite
+  }
 
   note(text: string): void {
     this.#parts.push(text)

@@ -1,6 +1,6 @@
 import type { NewOrder } from 'idempotent-orders/client'
-import { asTenant } from '../test/support/service.js'
-import type { Request } from './wrk.js'
+import { asTenant } from '../test/support/service.ts'
+import type { Request } from './wrk.ts'
 
 export const TENANTS = 50
 

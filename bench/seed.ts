@@ -1,5 +1,5 @@
-import { sql } from '../test/support/sql.js'
-import { TENANTS } from './requests.js'
+import { sql } from '../test/support/sql.ts'
+import { TENANTS } from './requests.ts'
 
 /** SQL expressions are of the order's number, `n`, which is its id in a table that was empty. */
 interface Seeding {

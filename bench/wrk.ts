@@ -1,10 +1,10 @@
 import { randomInt, randomUUID } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { inParallel, send } from '../test/support/http.js'
-import { run, scratchFolder } from '../test/support/programs.js'
-import { ROOT } from '../test/support/service.js'
-import { options } from './options.js'
+import { inParallel, send } from '../test/support/http.ts'
+import { run, scratchFolder } from '../test/support/programs.ts'
+import { ROOT } from '../test/support/service.ts'
+import { options } from './options.ts'
 
 export interface Request {
   path: string

@@ -4,8 +4,8 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { PGlite } from '@electric-sql/pglite'
 import openapiTypes, { astToString } from 'openapi-typescript'
 import pg from 'pg'
-import { buildApp } from '../src/service/app.js'
-import { readSettings } from '../src/service/settings.js'
+import { buildApp } from '../src/service/app.ts'
+import { readSettings } from '../src/service/settings.ts'
 
 async function schemaSql(): Promise<string> {
   const db = await PGlite.create()

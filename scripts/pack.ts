@@ -38,8 +38,8 @@ function builtFiles(entries: string[]): Set<string> {
   const add = (module: string): unknown => files.add(module).add(module.replace(/\.js$/, '.d.ts'))
   entries.forEach((entry) => add(join(entry)))
   for (const file of files) {
-    for (const [, path = ''] of readFileSync(file, 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]+\.js)['"]/g)) {
-      add(join(dirname(file), path))
+    for (const [, path = ''] of readFileSync(file, 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]+)\.[jt]s['"]/g)) {
+      add(join(dirname(file), `${path}.js`))
     }
   }
   return files

@@ -2,8 +2,8 @@
 import { executionAsyncResource } from 'node:async_hooks'
 import { parseArgs } from 'node:util'
 import { setFlagsFromString } from 'node:v8'
-import { migrateOnly, serve } from './service/commands.js'
-import { readSettings, SETTINGS_HELP, version } from './service/settings.js'
+import { migrateOnly, serve } from './service/commands.ts'
+import { readSettings, SETTINGS_HELP, version } from './service/settings.ts'
 
 const HELP = `Usage: idempotent-orders [command]
 

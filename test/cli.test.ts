@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { metric } from './service/observe.js'
-import { serviceFor } from './support/api.js'
-import { POSTGRES } from './support/database.js'
-import { send } from './support/http.js'
-import { freePort, launch, scratchFolder, until } from './support/programs.js'
-import { CLI, ROOT, SECRET } from './support/service.js'
-import { holdKey } from './support/sql.js'
+import { metric } from './service/observe.ts'
+import { serviceFor } from './support/api.ts'
+import { POSTGRES } from './support/database.ts'
+import { send } from './support/http.ts'
+import { freePort, launch, scratchFolder, until } from './support/programs.ts'
+import { CLI, ROOT, SECRET } from './support/service.ts'
+import { holdKey } from './support/sql.ts'
 
 async function cli(args, env = {}) {
   const program = launch(process.execPath, [CLI, ...args], { env, cwd: scratchFolder() })

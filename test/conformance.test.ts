@@ -1,11 +1,11 @@
 // One guarantee, so one suite, whichever way it is reached. Each way runs twice over one database, so that races are real.
 import t from 'tap'
-import { once } from '../src/once/index.js'
-import { serviceFor, WIDGET } from './support/api.js'
-import { POSTGRES } from './support/database.js'
-import { addNote, NewNote, startApp, startHost, stored, transactionalPool } from './support/host.js'
-import { times, verdict } from './support/http.js'
-import { count } from './support/sql.js'
+import { once } from '../src/once/index.ts'
+import { serviceFor, WIDGET } from './support/api.ts'
+import { POSTGRES } from './support/database.ts'
+import { addNote, NewNote, startApp, startHost, stored, transactionalPool } from './support/host.ts'
+import { times, verdict } from './support/http.ts'
+import { count } from './support/sql.ts'
 
 const NOTES = { valid: { text: 'a', copies: 2 }, changed: { text: 'b', copies: 2 }, invalid: { copies: 2 } }
 

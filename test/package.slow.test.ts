@@ -1,10 +1,10 @@
 import { cpSync, readdirSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import t from 'tap'
-import { ordersApi } from './support/api.js'
-import { npm } from './support/npm.js'
-import { needs, run, scratchFolder } from './support/programs.js'
-import { ROOT, startServer } from './support/service.js'
+import { ordersApi } from './support/api.ts'
+import { npm } from './support/npm.ts'
+import { needs, run, scratchFolder } from './support/programs.ts'
+import { ROOT, startServer } from './support/service.ts'
 
 const CONSUMER = `
 import { Type } from '@sinclair/typebox'

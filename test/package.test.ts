@@ -1,15 +1,18 @@
 import t from 'tap'
-import { run } from './support/programs.js'
-import { ROOT } from './support/service.js'
+import { run } from './support/programs.ts'
+import { ROOT } from './support/service.ts'
 
 /** The packages that our own modules import when `entry` is loaded. */
 async function packagesLoadedBy(entry) {
-  const hook = `export const resolve = (name, context, next) => {
-    if (!context.parentURL?.includes('/node_modules/')) process._rawDebug(name)
-    return next(name, context)
-  }`
-  const hookUrl = JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)
-  const script = `(await import('node:module')).register(${hookUrl}); await import('idempotent-orders/${entry}')`
+  const script = `
+    import { registerHooks } from 'node:module'
+    registerHooks({
+      resolve(name, context, next) {
+        if (!context.parentURL?.includes('/node_modules/')) console.log(name)
+        return next(name, context)
+      },
+    })
+    await import('idempotent-orders/${entry}')`
   const names = (await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT })).trim().split('\n')
   return [...new Set(names.filter((name) => !/^(\.|idempotent-orders)/.test(name)))].sort()
 }

@@ -1,14 +1,14 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { serviceFor } from './support/api.js'
-import { emptyDatabase, POSTGRES } from './support/database.js'
-import { npm } from './support/npm.js'
-import { run, scratchFolder } from './support/programs.js'
-import { ROOT } from './support/service.js'
+import { serviceFor } from './support/api.ts'
+import { emptyDatabase, POSTGRES } from './support/database.ts'
+import { npm } from './support/npm.ts'
+import { run, scratchFolder } from './support/programs.ts'
+import { ROOT } from './support/service.ts'
 
 const tarballs = scratchFolder()
-await run(process.execPath, ['--import=tsx', 'scripts/pack.ts', tarballs], { cwd: ROOT })
+await run(process.execPath, ['scripts/pack.ts', tarballs], { cwd: ROOT })
 
 /** A new project outside the checkout that has installed one of the packages. */
 async function projectWith(name) {

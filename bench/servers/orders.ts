@@ -1,10 +1,10 @@
 // The servers that the service is measured against. Usage: orders.ts redis|plain|ceiling
 import type { FastifyRequest } from 'fastify'
 import pg from 'pg'
-import { totalOf } from '../../src/orders/money.js'
-import { linesOf } from '../../src/orders/order.js'
-import { NewCart, NewOneLineOrder, Order, type NewOrder } from '../../src/orders/schemas.js'
-import { app, connectRedisPeer, keyOf, POOL, serve, tenantOf } from './common.js'
+import { totalOf } from '../../src/orders/money.ts'
+import { linesOf } from '../../src/orders/order.ts'
+import { NewCart, NewOneLineOrder, Order, type NewOrder } from '../../src/orders/schemas.ts'
+import { app, connectRedisPeer, keyOf, POOL, serve, tenantOf } from './common.ts'
 
 const pool = new pg.Pool(POOL)
 // Unlike oneOf, this checks a body only once.

@@ -4,7 +4,7 @@ import type { FastifyRequest } from 'fastify'
 import { once, TransactionalPool } from 'idempotent-orders/once'
 import { idempotency } from 'idempotent-orders/plugin'
 import pg from 'pg'
-import { app, connectRedisPeer, keyOf, POOL, serve, tenantOf } from './common.js'
+import { app, connectRedisPeer, keyOf, POOL, serve, tenantOf } from './common.ts'
 
 const NewTransfer = Type.Object({ from: Type.Integer(), to: Type.Integer(), amount: Type.Integer({ minimum: 1 }) })
 const Transfer = Type.Object({ id: Type.Integer(), ...NewTransfer.properties })

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createClient, nodeHttp, type NewOrder } from 'idempotent-orders/client'
-import { realCarts } from '../carts.js'
-import { checkingRows, compare, duration, meanwhile, percentile, type Measure } from '../compare.js'
-import { localService, migratedDatabase } from '../contenders.js'
-import { options } from '../options.js'
-import type { Report } from '../report.js'
-import { range, usualOrder } from '../requests.js'
+import { realCarts } from '../carts.ts'
+import { checkingRows, compare, duration, meanwhile, percentile, type Measure } from '../compare.ts'
+import { localService, migratedDatabase } from '../contenders.ts'
+import { options } from '../options.ts'
+import type { Report } from '../report.ts'
+import { range, usualOrder } from '../requests.ts'
 
 const CALLERS = 64
 

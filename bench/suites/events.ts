@@ -1,12 +1,12 @@
 import type { EventPage, Order } from 'idempotent-orders/client'
-import { asTenant } from '../../test/support/service.js'
-import { checkingRows, compare, duration, meanwhile, median, percentile, type Measure } from '../compare.js'
-import { migratedDatabase, service, type Contender } from '../contenders.js'
-import { options } from '../options.js'
-import { whole, type Report } from '../report.js'
-import { creates, eventsAfter, range, tenantOf, TENANTS } from '../requests.js'
-import { seed } from '../seed.js'
-import { call, poll, scriptOf, wrk, type Load, type Request } from '../wrk.js'
+import { asTenant } from '../../test/support/service.ts'
+import { checkingRows, compare, duration, meanwhile, median, percentile, type Measure } from '../compare.ts'
+import { migratedDatabase, service, type Contender } from '../contenders.ts'
+import { options } from '../options.ts'
+import { whole, type Report } from '../report.ts'
+import { creates, eventsAfter, range, tenantOf, TENANTS } from '../requests.ts'
+import { seed } from '../seed.ts'
+import { call, poll, scriptOf, wrk, type Load, type Request } from '../wrk.ts'
 
 /** Returns a function that reads a tenant's next page each time that it is called. */
 function follow({ url }: Contender, tenant: string): () => Promise<EventPage> {

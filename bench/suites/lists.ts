@@ -1,13 +1,13 @@
-import { encodeCursor } from '../../src/orders/page.js'
-import { times } from '../../test/support/http.js'
-import { sql } from '../../test/support/sql.js'
-import { compare, median, type Measure } from '../compare.js'
-import { migratedDatabase, service } from '../contenders.js'
-import { options } from '../options.js'
-import { whole, type Report } from '../report.js'
-import { about, range, TENANTS } from '../requests.js'
-import { seed, seededKey, seededTime } from '../seed.js'
-import { call, scriptOf, wrk, type Request } from '../wrk.js'
+import { encodeCursor } from '../../src/orders/page.ts'
+import { times } from '../../test/support/http.ts'
+import { sql } from '../../test/support/sql.ts'
+import { compare, median, type Measure } from '../compare.ts'
+import { migratedDatabase, service } from '../contenders.ts'
+import { options } from '../options.ts'
+import { whole, type Report } from '../report.ts'
+import { about, range, TENANTS } from '../requests.ts'
+import { seed, seededKey, seededTime } from '../seed.ts'
+import { call, scriptOf, wrk, type Request } from '../wrk.ts'
 
 const total = options.listedOrders
 /** Each tenant's orders come in runs of this many ids, which hold four of them. */

@@ -1,8 +1,8 @@
-import { realCarts } from '../carts.js'
-import { compare, creating, loading, replaying } from '../compare.js'
-import { migratedDatabase, ordersRival, service } from '../contenders.js'
-import { whole, type Report } from '../report.js'
-import { creates } from '../requests.js'
+import { realCarts } from '../carts.ts'
+import { compare, creating, loading, replaying } from '../compare.ts'
+import { migratedDatabase, ordersRival, service } from '../contenders.ts'
+import { whole, type Report } from '../report.ts'
+import { creates } from '../requests.ts'
 
 export async function measure(report: Report): Promise<void> {
   const [ours, redis] = [await service(await migratedDatabase()), await ordersRival('redis')]

@@ -1,10 +1,10 @@
 import { migration } from 'idempotent-orders/once'
-import { sql } from '../../test/support/sql.js'
-import { compare, loading, replaying, type Measure } from '../compare.js'
-import { emptyDatabase, rival, type Contender } from '../contenders.js'
-import type { Report } from '../report.js'
-import { creates } from '../requests.js'
-import type { Request } from '../wrk.js'
+import { sql } from '../../test/support/sql.ts'
+import { compare, loading, replaying, type Measure } from '../compare.ts'
+import { emptyDatabase, rival, type Contender } from '../contenders.ts'
+import type { Report } from '../report.ts'
+import { creates } from '../requests.ts'
+import type { Request } from '../wrk.ts'
 
 const PAIRS = 5000
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { times } from '../../test/support/http.js'
-import { openSession } from '../../test/support/sql.js'
-import { checkingRows, compare, meanwhile, type Measure } from '../compare.js'
-import { afterSuite, cluster, migratedDatabase, service, type Contender } from '../contenders.js'
-import type { Report } from '../report.js'
-import { creates } from '../requests.js'
-import { scriptOf, wrk, type Load } from '../wrk.js'
+import { times } from '../../test/support/http.ts'
+import { openSession } from '../../test/support/sql.ts'
+import { checkingRows, compare, meanwhile, type Measure } from '../compare.ts'
+import { afterSuite, cluster, migratedDatabase, service, type Contender } from '../contenders.ts'
+import type { Report } from '../report.ts'
+import { creates } from '../requests.ts'
+import { scriptOf, wrk, type Load } from '../wrk.ts'
 
 const CONNECTIONS = 256
 

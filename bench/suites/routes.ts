@@ -1,11 +1,11 @@
-import { cartOf } from '../carts.js'
-import { compare, creating, loading, type Measure } from '../compare.js'
-import { migratedDatabase, service } from '../contenders.js'
-import { options } from '../options.js'
-import type { Report } from '../report.js'
-import { about, creates, range, usualOrder } from '../requests.js'
-import { seed } from '../seed.js'
-import { sendEach, type Request } from '../wrk.js'
+import { cartOf } from '../carts.ts'
+import { compare, creating, loading, type Measure } from '../compare.ts'
+import { migratedDatabase, service } from '../contenders.ts'
+import { options } from '../options.ts'
+import type { Report } from '../report.ts'
+import { about, creates, range, usualOrder } from '../requests.ts'
+import { seed } from '../seed.ts'
+import { sendEach, type Request } from '../wrk.ts'
 
 export async function measure(report: Report): Promise<void> {
   const ours = await service(await migratedDatabase())

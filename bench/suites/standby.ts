@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { startCluster } from '../../test/support/cluster.js'
-import { startDatabaseProxy } from '../../test/support/database-proxy.js'
-import { until } from '../../test/support/programs.js'
-import { openSession, sql } from '../../test/support/sql.js'
-import { compare, creating, duration, meanwhile, median } from '../compare.js'
-import { afterSuite, migratedDatabase, ordersRival, POSTGRES_SETTINGS, service } from '../contenders.js'
-import type { Report } from '../report.js'
-import { creates } from '../requests.js'
+import { startCluster } from '../../test/support/cluster.ts'
+import { startDatabaseProxy } from '../../test/support/database-proxy.ts'
+import { until } from '../../test/support/programs.ts'
+import { openSession, sql } from '../../test/support/sql.ts'
+import { compare, creating, duration, meanwhile, median } from '../compare.ts'
+import { afterSuite, migratedDatabase, ordersRival, POSTGRES_SETTINGS, service } from '../contenders.ts'
+import type { Report } from '../report.ts'
+import { creates } from '../requests.ts'
 
 /** How much longer a round trip takes through the proxy than direct, in milliseconds, while `load` lasts. */
 async function addedDelay(directUrl: string, proxyUrl: string, load: () => Promise<unknown>): Promise<string> {

@@ -1,9 +1,9 @@
-import { scratchFolder } from '../../test/support/programs.js'
-import { startService } from '../../test/support/service.js'
-import { median } from '../compare.js'
-import { migratedDatabase } from '../contenders.js'
-import { options } from '../options.js'
-import type { Report } from '../report.js'
+import { scratchFolder } from '../../test/support/programs.ts'
+import { startService } from '../../test/support/service.ts'
+import { median } from '../compare.ts'
+import { migratedDatabase } from '../contenders.ts'
+import { options } from '../options.ts'
+import type { Report } from '../report.ts'
 
 export async function measure(report: Report): Promise<void> {
   const databaseUrl = await migratedDatabase()

@@ -1,13 +1,13 @@
-import { bearer, startGateway } from '../../test/support/gateway.js'
-import { startPgBouncer } from '../../test/support/pgbouncer.js'
-import { asTenant } from '../../test/support/service.js'
-import { sql } from '../../test/support/sql.js'
-import { compare, creating, loading } from '../compare.js'
-import { afterSuite, embeddedService, migratedDatabase, service, type Contender } from '../contenders.js'
-import type { Report } from '../report.js'
-import { creates, range, tenantOf, TENANTS } from '../requests.js'
-import { seed } from '../seed.js'
-import { sendEach } from '../wrk.js'
+import { bearer, startGateway } from '../../test/support/gateway.ts'
+import { startPgBouncer } from '../../test/support/pgbouncer.ts'
+import { asTenant } from '../../test/support/service.ts'
+import { sql } from '../../test/support/sql.ts'
+import { compare, creating, loading } from '../compare.ts'
+import { afterSuite, embeddedService, migratedDatabase, service, type Contender } from '../contenders.ts'
+import type { Report } from '../report.ts'
+import { creates, range, tenantOf, TENANTS } from '../requests.ts'
+import { seed } from '../seed.ts'
+import { sendEach } from '../wrk.ts'
 
 /** A service whose plans and statistics date from when its million orders were a hundred. */
 async function grownService(): Promise<Contender> {

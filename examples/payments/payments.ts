@@ -1,8 +1,8 @@
 import { Type, type Static } from '@sinclair/typebox'
 import type { NodePgDatabase } from 'drizzle-orm/node-postgres'
 import type { FastifyInstance } from 'fastify'
-import type { Charge } from './provider.js'
-import { payments } from './tables.js'
+import type { Charge } from './provider.ts'
+import { payments } from './tables.ts'
 
 const NewPayment = Type.Object({ card: Type.String(), amount: Type.Integer({ minimum: 1, maximum: 1e8 }) })
 

@@ -4,9 +4,9 @@ import { eq } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/node-postgres'
 import fastify from 'fastify'
 import { idempotency, migration, TransactionalPool } from 'idempotent-orders/plugin'
-import { servePayments } from './payments.js'
-import { customers } from './tables.js'
-import { serveWebhook } from './webhook.js'
+import { servePayments } from './payments.ts'
+import { customers } from './tables.ts'
+import { serveWebhook } from './webhook.ts'
 
 declare module 'fastify' {
   interface FastifyRequest {

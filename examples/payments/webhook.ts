@@ -2,7 +2,7 @@ import { Type, type Static } from '@sinclair/typebox'
 import { eq, sql } from 'drizzle-orm'
 import type { NodePgDatabase } from 'drizzle-orm/node-postgres'
 import type { FastifyInstance } from 'fastify'
-import { payments } from './tables.js'
+import { payments } from './tables.ts'
 
 const RefundEvent = Type.Object({ id: Type.String(), charge: Type.String(), amount: Type.Integer({ minimum: 1 }) })
 

@@ -4,7 +4,7 @@ import swagger from '@fastify/swagger'
 import fastify from 'fastify'
 import { idempotency, migration } from 'idempotent-orders/plugin'
 import pg from 'pg'
-import { serveTransfers } from './transfers.js'
+import { serveTransfers } from './transfers.ts'
 
 declare module 'fastify' {
   interface FastifyRequest {

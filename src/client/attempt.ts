@@ -1,5 +1,5 @@
-import type { Failure, Problem } from './error.js'
-import type { Answer, Transport } from './transport.js'
+import type { Failure, Problem } from './error.ts'
+import type { Answer, Transport } from './transport.ts'
 
 export interface Exchange<Body> {
   url: string

@@ -1,9 +1,9 @@
-import { OrdersError } from './error.js'
-import type { components, operations, paths } from './generated.js'
-import { pause, sendWithRetries, withDefaults, type RetryOptions } from './retry.js'
+import { OrdersError } from './error.ts'
+import type { components, operations, paths } from './generated.ts'
+import { pause, sendWithRetries, withDefaults, type RetryOptions } from './retry.ts'
 
-export { OrdersError, type FieldError, type Problem } from './error.js'
-export { nodeHttp, type Transport } from './transport.js'
+export { OrdersError, type FieldError, type Problem } from './error.ts'
+export { nodeHttp, type Transport } from './transport.ts'
 
 export type NewOrder = components['schemas']['NewOrder']
 export type NewCart = components['schemas']['NewCart']

@@ -1,5 +1,5 @@
-import type { components } from './generated.js'
-import type { Answer } from './transport.js'
+import type { components } from './generated.ts'
+import type { Answer } from './transport.ts'
 
 export type Problem = components['schemas']['Problem']
 export type FieldError = components['schemas']['FieldError']
@@ -24,17 +24,17 @@ export class OrdersError extends Error {
   readonly errors: FieldError[]
   /** With `idempotency-key-reused`: the path of the order that the key already belongs to. */
   readonly location: string | undefined
+  /** The idempotency key of a write. */
+  readonly key: string | undefined
+  /** Some attempt may have committed. Repeat the call with `key` to find out. */
+  readonly outcomeUnknown: boolean
 
-  constructor(
-    { code, message, response, problem, cause }: Failure,
-    /** The idempotency key of a write. */
-    readonly key: string | undefined,
-    /** Some attempt may have committed. Repeat the call with `key` to find out. */
-    readonly outcomeUnknown: boolean,
-  ) {
+  constructor({ code, message, response, problem, cause }: Failure, key: string | undefined, outcomeUnknown: boolean) {
     super(outcomeUnknown ? `${message} The outcome is unknown: repeat the call with the key ${key}` : message, {
       cause,
     })
+    this.key = key
+    this.outcomeUnknown = outcomeUnknown
     this.code = code
     this.status = response?.status
     this.problem = problem

@@ -1,6 +1,6 @@
-import { aborted, attempt, type Exchange, type Success } from './attempt.js'
-import { OrdersError, type Failure } from './error.js'
-import type { Answer, Transport } from './transport.js'
+import { aborted, attempt, type Exchange, type Success } from './attempt.ts'
+import { OrdersError, type Failure } from './error.ts'
+import type { Answer, Transport } from './transport.ts'
 
 export interface RetryOptions {
   /** Default: the global `fetch`. On Node, `nodeHttp` is faster. */

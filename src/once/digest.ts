@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto'
 import { stringify } from 'safe-stable-stringify'
-import { misuse } from './options.js'
+import { misuse } from './options.ts'
 
 export const DEEPEST_NESTING = 100
 

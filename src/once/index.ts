@@ -1,14 +1,14 @@
 import type { Pool } from 'pg'
-import { deadlineIn } from '../postgres/connection.js'
-import { canonical, digest, hidesItsData, identityOf } from './digest.js'
-import { KeyReused } from './errors.js'
-import { keyTableOf } from './key-table.js'
-import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.js'
-import type { Transaction } from './transaction.js'
+import { deadlineIn } from '../postgres/connection.ts'
+import { canonical, digest, hidesItsData, identityOf } from './digest.ts'
+import { KeyReused } from './errors.ts'
+import { keyTableOf } from './key-table.ts'
+import { checkTransactionOptions, misuse, PLACEHOLDER, requireName, type TransactionOptions } from './options.ts'
+import type { Transaction } from './transaction.ts'
 
-export { migration, prune } from './key-table-sql.js'
-export { TransactionalPool } from './pool.js'
-export type { Isolation } from './options.js'
+export { migration, prune } from './key-table-sql.ts'
+export { TransactionalPool } from './pool.ts'
+export type { Isolation } from './options.ts'
 export type { Transaction }
 
 export interface OnceOptions extends TransactionOptions {

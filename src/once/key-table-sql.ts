@@ -1,8 +1,8 @@
 import type { Pool } from 'pg'
-import type { Connection } from '../postgres/connection.js'
-import { isAbortedTransaction } from '../postgres/errors.js'
-import { literal, read, readSql, run, serverTimeouts, slotOwner, UNSTORABLE } from '../postgres/statements.js'
-import type { Isolation } from './options.js'
+import type { Connection } from '../postgres/connection.ts'
+import { isAbortedTransaction } from '../postgres/errors.ts'
+import { literal, read, readSql, run, serverTimeouts, slotOwner, UNSTORABLE } from '../postgres/statements.ts'
+import type { Isolation } from './options.ts'
 
 /** The SQL that creates or upgrades the key table and its routines. It is safe to run at every start. */
 export const migration: string = readSql('writes') + readSql('key-table')

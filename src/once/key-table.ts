@@ -4,15 +4,15 @@
 // does outside the database may happen more than once, but its queries commit at most once.
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Pool } from 'pg'
-import { BatchQueue } from '../postgres/batch-queue.js'
-import { byDeadline, withConnection, type Connection } from '../postgres/connection.js'
-import { DatabaseUnavailable } from '../postgres/errors.js'
-import { KeyHeld } from './errors.js'
-import { beginAndClaim, findKeys, KEY_CONSTRAINTS, saveAndCommit, type Address, type Saved } from './key-table-sql.js'
-import { oncePerKey, type Committed, type KeyedWrite, type Store } from './once.js'
-import type { Isolation } from './options.js'
-import { outsideTransaction } from './pool.js'
-import { LentTransaction } from './transaction.js'
+import { BatchQueue } from '../postgres/batch-queue.ts'
+import { byDeadline, withConnection, type Connection } from '../postgres/connection.ts'
+import { DatabaseUnavailable } from '../postgres/errors.ts'
+import { KeyHeld } from './errors.ts'
+import { beginAndClaim, findKeys, KEY_CONSTRAINTS, saveAndCommit, type Address, type Saved } from './key-table-sql.ts'
+import { oncePerKey, type Committed, type KeyedWrite, type Store } from './once.ts'
+import type { Isolation } from './options.ts'
+import { outsideTransaction } from './pool.ts'
+import { LentTransaction } from './transaction.ts'
 
 const LARGEST_LOOKUP = 64
 

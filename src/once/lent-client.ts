@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events'
 import pg, { type Pool, type PoolClient, type QueryConfig, type QueryResult, type Submittable } from 'pg'
-import type { Connection } from '../postgres/connection.js'
-import type { LentTransaction } from './transaction.js'
-import { splitAtTransactionControl, type Statement } from './transaction-control.js'
+import type { Connection } from '../postgres/connection.ts'
+import type { LentTransaction } from './transaction.ts'
+import { splitAtTransactionControl, type Statement } from './transaction-control.ts'
 
 type Callback = (error: unknown, result?: unknown) => void
 type Query = string | (QueryConfig & { callback?: Callback })

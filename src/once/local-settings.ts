@@ -1,5 +1,5 @@
-import type { Connection } from '../postgres/connection.js'
-import { masked } from './transaction-control.js'
+import type { Connection } from '../postgres/connection.ts'
+import { masked } from './transaction-control.ts'
 
 const SET_LOCAL = /(?:^|;)\s*set\s+local\s+(time\s+zone|session\s+authorization|[\w."]+)/
 /** A whole argument that is a literal or a parameter, with or without a cast. */

@@ -4,10 +4,10 @@
 // only one commit: the other fails with a unique violation (23505), or finds its row already changed. This file adds
 // what the loser does: it waits, and asks again. If that takes too long, it is told `Conflict` and may retry later.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { deadlineIn, timeLeft } from '../postgres/connection.js'
-import { DatabaseUnavailable, isLockTimeout, isTransient, isUniqueViolation } from '../postgres/errors.js'
-import { BusyMap } from './busy-map.js'
-import { Conflict, KeyHeld } from './errors.js'
+import { deadlineIn, timeLeft } from '../postgres/connection.ts'
+import { DatabaseUnavailable, isLockTimeout, isTransient, isUniqueViolation } from '../postgres/errors.ts'
+import { BusyMap } from './busy-map.ts'
+import { Conflict, KeyHeld } from './errors.ts'
 
 const KEY_WAIT_MS = 5000
 const BRIEF_WAIT_MS = 250

@@ -1,5 +1,5 @@
 // The rules that once() and the plugin share for what users pass them.
-import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
+import { DATABASE_TIMEOUT_MS } from '../postgres/connection.ts'
 
 /** From the weakest to the strongest. */
 export const ISOLATIONS = ['read committed', 'repeatable read', 'serializable'] as const

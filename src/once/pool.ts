@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { promisify } from 'node:util'
 import pg, { type Pool, type PoolClient } from 'pg'
-import { misuse } from './options.js'
-import { splitAtTransactionControl } from './transaction-control.js'
-import type { LentTransaction } from './transaction.js'
+import { misuse } from './options.ts'
+import { splitAtTransactionControl } from './transaction-control.ts'
+import type { LentTransaction } from './transaction.ts'
 
 type OnConnect = (error: Error | undefined, client: PoolClient | undefined, release: (error?: Error) => void) => void
 

@@ -1,11 +1,11 @@
 import type { QueryResult } from 'pg'
-import type { Connection } from '../postgres/connection.js'
-import { isAbortedTransaction } from '../postgres/errors.js'
-import type { LentClient } from './lent-client.js'
-import { LocalSettings, localSettingsIn } from './local-settings.js'
-import { ISOLATIONS } from './options.js'
-import type { LentTransaction } from './transaction.js'
-import type { Statement } from './transaction-control.js'
+import type { Connection } from '../postgres/connection.ts'
+import { isAbortedTransaction } from '../postgres/errors.ts'
+import type { LentClient } from './lent-client.ts'
+import { LocalSettings, localSettingsIn } from './local-settings.ts'
+import { ISOLATIONS } from './options.ts'
+import type { LentTransaction } from './transaction.ts'
+import type { Statement } from './transaction-control.ts'
 
 interface Savepoint {
   name: string | undefined

@@ -1,15 +1,15 @@
 // The key table with `batch: true`: concurrent calls run one after another in one transaction.
 import { AsyncResource } from 'node:async_hooks'
 import type { Pool } from 'pg'
-import { BatchQueue } from '../postgres/batch-queue.js'
-import { deadlineIn, timeLeft, withConnection, type Connection } from '../postgres/connection.js'
-import { run } from '../postgres/statements.js'
-import { KeyHeld } from './errors.js'
-import type { Saved } from './key-table-sql.js'
-import { callsOnce, transact, type Call, type KeyTable } from './key-table.js'
-import type { Committed } from './once.js'
-import { outsideTransaction } from './pool.js'
-import { LentTransaction } from './transaction.js'
+import { BatchQueue } from '../postgres/batch-queue.ts'
+import { deadlineIn, timeLeft, withConnection, type Connection } from '../postgres/connection.ts'
+import { run } from '../postgres/statements.ts'
+import { KeyHeld } from './errors.ts'
+import type { Saved } from './key-table-sql.ts'
+import { callsOnce, transact, type Call, type KeyTable } from './key-table.ts'
+import type { Committed } from './once.ts'
+import { outsideTransaction } from './pool.ts'
+import { LentTransaction } from './transaction.ts'
 
 /** Each claim holds one of the server's shared lock slots, of which it has 64 for a connection. */
 const LARGEST_BATCH = 32

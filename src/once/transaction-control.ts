@@ -1,4 +1,4 @@
-import { ISOLATIONS, type Isolation } from './options.js'
+import { ISOLATIONS, type Isolation } from './options.ts'
 
 export interface Statement {
   sql: string

@@ -1,10 +1,10 @@
 import type { Pool, PoolClient } from 'pg'
-import type { Connection } from '../postgres/connection.js'
-import { isAbortedTransaction, isTransient } from '../postgres/errors.js'
-import { LentClient } from './lent-client.js'
-import type { Isolation } from './options.js'
-import { insideTransaction } from './pool.js'
-import { Savepoints } from './savepoints.js'
+import type { Connection } from '../postgres/connection.ts'
+import { isAbortedTransaction, isTransient } from '../postgres/errors.ts'
+import { LentClient } from './lent-client.ts'
+import type { Isolation } from './options.ts'
+import { insideTransaction } from './pool.ts'
+import { Savepoints } from './savepoints.ts'
 
 /** A function's share of the transaction that will also save its key. It is a `pg` client. */
 export type Transaction = PoolClient

@@ -1,7 +1,7 @@
-import { BatchQueue, type Batch } from '../postgres/batch-queue.js'
-import { DATABASE_TIMEOUT_MS } from '../postgres/connection.js'
-import type { Caller } from './database.js'
-import type { OrderRow } from './order.js'
+import { BatchQueue, type Batch } from '../postgres/batch-queue.ts'
+import { DATABASE_TIMEOUT_MS } from '../postgres/connection.ts'
+import type { Caller } from './database.ts'
+import type { OrderRow } from './order.ts'
 
 const LARGEST_BATCH = 256
 const MOST_BATCH_BYTES = 1024 * 1024

@@ -1,6 +1,6 @@
 import type { FastifyError, FastifyInstance } from 'fastify'
-import { MALFORMED_REQUEST, Problem } from '../plugin/problem.js'
-import { PAYLOAD_TOO_LARGE, UNSUPPORTED_MEDIA_TYPE } from './problems.js'
+import { MALFORMED_REQUEST, Problem } from '../plugin/problem.ts'
+import { PAYLOAD_TOO_LARGE, UNSUPPORTED_MEDIA_TYPE } from './problems.ts'
 
 export const BODY_LIMIT_BYTES = 512 * 1024
 

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Pool, QueryResultRow } from 'pg'
-import type { Batch } from '../postgres/batch-queue.js'
-import { deadlineIn, withConnection, type Connection } from '../postgres/connection.js'
-import { isSerializationFailure } from '../postgres/errors.js'
-import { Limiter, type Pause } from '../postgres/limiter.js'
-import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.js'
-import type { OrderRow } from './order.js'
-import type { PageRow } from './page.js'
+import type { Batch } from '../postgres/batch-queue.ts'
+import { deadlineIn, withConnection, type Connection } from '../postgres/connection.ts'
+import { isSerializationFailure } from '../postgres/errors.ts'
+import { Limiter, type Pause } from '../postgres/limiter.ts'
+import { read, run, serverTimeouts, slotOwner } from '../postgres/statements.ts'
+import type { OrderRow } from './order.ts'
+import type { PageRow } from './page.ts'
 
 const CHECK_TIMEOUT_MS = 2000
 

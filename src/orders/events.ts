@@ -3,13 +3,13 @@
 // Positions can commit out of order, so a reader that has seen position 8 might later miss position 7. But whoever
 // holds 7 drew it before 8 committed. So once every write that was open at that moment has ended, nothing is missing.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { deadlineIn, timeLeft } from '../postgres/connection.js'
-import { literal } from '../postgres/statements.js'
-import type { Caller, OrderDatabase } from './database.js'
-import { invalidField } from './field-errors.js'
-import { orderJson } from './order.js'
-import { decodeCursor, encodeCursor, firstPage, type PageRow } from './page.js'
-import type { EventQuery } from './schemas.js'
+import { deadlineIn, timeLeft } from '../postgres/connection.ts'
+import { literal } from '../postgres/statements.ts'
+import type { Caller, OrderDatabase } from './database.ts'
+import { invalidField } from './field-errors.ts'
+import { orderJson } from './order.ts'
+import { decodeCursor, encodeCursor, firstPage, type PageRow } from './page.ts'
+import type { EventQuery } from './schemas.ts'
 
 const CURSOR = /^event:(0|[1-9]\d{0,14})$/
 const OPEN_WRITE_WAIT_MS = 1000

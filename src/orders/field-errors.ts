@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv'
-import { Problem } from '../plugin/problem.js'
-import { VALIDATION_FAILED } from './problems.js'
-import type { FieldError } from './schemas.js'
+import { Problem } from '../plugin/problem.ts'
+import { VALIDATION_FAILED } from './problems.ts'
+import type { FieldError } from './schemas.ts'
 
 export const MOST_ERRORS = 20
 /** An unknown field's name is the caller's own text, and may be as long as the body. */

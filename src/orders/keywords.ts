@@ -1,7 +1,7 @@
 import type { FuncKeywordDefinition } from 'ajv'
-import { UNSTORABLE } from '../postgres/statements.js'
-import { hasAtMostDecimals } from './money.js'
-import { parseTime } from './time.js'
+import { UNSTORABLE } from '../postgres/statements.ts'
+import { hasAtMostDecimals } from './money.ts'
+import { parseTime } from './time.ts'
 
 const storableText: Omit<FuncKeywordDefinition, 'keyword'> = {
   type: 'string',

@@ -1,9 +1,9 @@
-import { literal } from '../postgres/statements.js'
-import type { Caller, OrderDatabase } from './database.js'
-import { orderJson } from './order.js'
-import { decodeCursor, encodeCursor, firstPage, type PageRow } from './page.js'
-import type { ListQuery } from './schemas.js'
-import { parseTime } from './time.js'
+import { literal } from '../postgres/statements.ts'
+import type { Caller, OrderDatabase } from './database.ts'
+import { orderJson } from './order.ts'
+import { decodeCursor, encodeCursor, firstPage, type PageRow } from './page.ts'
+import type { ListQuery } from './schemas.ts'
+import { parseTime } from './time.ts'
 
 const ID_CURSOR = /^after:([1-9]\d{0,14})$/
 const TIME_CURSOR = /^after:([1-9]\d{0,14}):(\d{1,15})$/

@@ -1,8 +1,8 @@
-import { DatabaseUnavailable } from '../postgres/errors.js'
-import { literal } from '../postgres/statements.js'
-import { batchQueue, BY_ID, MOST_ROW_BYTES } from './batches.js'
-import { callerOf, type Caller, type OrderDatabase } from './database.js'
-import type { FoundOrder, OrderRow, StoredOrder } from './order.js'
+import { DatabaseUnavailable } from '../postgres/errors.ts'
+import { literal } from '../postgres/statements.ts'
+import { batchQueue, BY_ID, MOST_ROW_BYTES } from './batches.ts'
+import { callerOf, type Caller, type OrderDatabase } from './database.ts'
+import type { FoundOrder, OrderRow, StoredOrder } from './order.ts'
 
 interface Wanted {
   tenant: string

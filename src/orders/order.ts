@@ -1,6 +1,6 @@
 // An order's three forms: what a caller sends, what is stored, and what is shown.
-import { totalOf, type Amount } from './money.js'
-import type { NewLine, NewOrder } from './schemas.js'
+import { totalOf, type Amount } from './money.ts'
+import type { NewLine, NewOrder } from './schemas.ts'
 
 /** What a caller asks for, in the one form that all equal requests share. */
 export interface Content {

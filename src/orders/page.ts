@@ -1,6 +1,6 @@
 // What lists and the event feed share: pages that are bounded by size, and their cursors.
-import { invalidField } from './field-errors.js'
-import type { ShownOrder } from './order.js'
+import { invalidField } from './field-errors.ts'
+import type { ShownOrder } from './order.ts'
 
 const PAGE_BYTES = 1024 * 1024
 const LARGE_PAGE_BYTES = 64 * 1024

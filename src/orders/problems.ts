@@ -1,4 +1,4 @@
-import { Problem, type ProblemKind } from '../plugin/problem.js'
+import { Problem, type ProblemKind } from '../plugin/problem.ts'
 
 export const UNAUTHORIZED: ProblemKind = { code: 'unauthorized', status: 401, title: 'The caller is not authenticated' }
 export const NOT_FOUND: ProblemKind = { code: 'not-found', status: 404, title: 'There is no such resource' }

@@ -1,13 +1,13 @@
 import type { FastifyRequest } from 'fastify'
-import { jsonResponse } from '../plugin/responses.js'
-import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.js'
-import type { Caller } from './database.js'
-import { listEvents } from './events.js'
-import { listOrders } from './list.js'
-import { orderJson } from './order.js'
-import { noSuchOrder, NOT_FOUND, VALIDATION_FAILED } from './problems.js'
-import { JSON_TYPE, requirePossibleId, responses, type Routes } from './route-support.js'
-import { EventPage, EventQuery, ListQuery, Order, OrderPage, OrderParams } from './schemas.js'
+import { jsonResponse } from '../plugin/responses.ts'
+import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.ts'
+import type { Caller } from './database.ts'
+import { listEvents } from './events.ts'
+import { listOrders } from './list.ts'
+import { orderJson } from './order.ts'
+import { noSuchOrder, NOT_FOUND, VALIDATION_FAILED } from './problems.ts'
+import { JSON_TYPE, requirePossibleId, responses, type Routes } from './route-support.ts'
+import { EventPage, EventQuery, ListQuery, Order, OrderPage, OrderParams } from './schemas.ts'
 
 const requester = ({ tenant }: FastifyRequest): Caller => ({ tenant, deadline: deadlineIn(DATABASE_TIMEOUT_MS) })
 

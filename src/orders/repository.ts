@@ -2,14 +2,14 @@
 //
 // Of two racing creates, the unique constraint on the key lets only one commit. Of two racing closes, the row's lock
 // lets only one find the order pending. Either way, the loser then reads what the winner stored.
-import { KeyHeld } from '../once/errors.js'
-import { oncePerKey, type Committed, type KeyedWrite } from '../once/once.js'
-import { Problem } from '../plugin/problem.js'
-import { batchQueue, BY_ID, MOST_ROW_BYTES } from './batches.js'
-import type { OrderMetrics } from './context.js'
-import type { OrderDatabase } from './database.js'
-import { pendingOrder, type Content, type FoundOrder, type OrderRow } from './order.js'
-import { noSuchOrder, orderClosed, orderOpen } from './problems.js'
+import { KeyHeld } from '../once/errors.ts'
+import { oncePerKey, type Committed, type KeyedWrite } from '../once/once.ts'
+import { Problem } from '../plugin/problem.ts'
+import { batchQueue, BY_ID, MOST_ROW_BYTES } from './batches.ts'
+import type { OrderMetrics } from './context.ts'
+import type { OrderDatabase } from './database.ts'
+import { pendingOrder, type Content, type FoundOrder, type OrderRow } from './order.ts'
+import { noSuchOrder, orderClosed, orderOpen } from './problems.ts'
 
 const KEY_CONSTRAINT = 'orders_idempotency_key_unique'
 

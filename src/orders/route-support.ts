@@ -1,13 +1,13 @@
 // What the routes that read and those that write have in common.
 import type { FastifyPluginCallbackTypebox } from '@fastify/type-provider-typebox'
 import type { onRequestHookHandler } from 'fastify'
-import { MALFORMED_REQUEST, UNAVAILABLE, type ProblemKind } from '../plugin/problem.js'
-import { problemResponses } from '../plugin/responses.js'
-import type { OrderMetrics } from './context.js'
-import type { OrderDatabase } from './database.js'
-import type { OrderLookup } from './lookup.js'
-import { INTERNAL_ERROR, noSuchOrder, UNAUTHORIZED } from './problems.js'
-import { ProblemDetails } from './schemas.js'
+import { MALFORMED_REQUEST, UNAVAILABLE, type ProblemKind } from '../plugin/problem.ts'
+import { problemResponses } from '../plugin/responses.ts'
+import type { OrderMetrics } from './context.ts'
+import type { OrderDatabase } from './database.ts'
+import type { OrderLookup } from './lookup.ts'
+import { INTERNAL_ERROR, noSuchOrder, UNAUTHORIZED } from './problems.ts'
+import { ProblemDetails } from './schemas.ts'
 
 const POSSIBLE_ID = /^[1-9]\d{0,14}$/
 

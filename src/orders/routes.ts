@@ -1,12 +1,12 @@
 import type { FastifyInstance } from 'fastify'
 import type { Pool } from 'pg'
-import type { Pause } from '../postgres/limiter.js'
-import type { OrderMetrics } from './context.js'
-import { OrderDatabase } from './database.js'
-import { orderLookup } from './lookup.js'
-import { readRoutes } from './read-routes.js'
-import { strictValidator } from './validation.js'
-import { changeRoutes, createRoute } from './write-routes.js'
+import type { Pause } from '../postgres/limiter.ts'
+import type { OrderMetrics } from './context.ts'
+import { OrderDatabase } from './database.ts'
+import { orderLookup } from './lookup.ts'
+import { readRoutes } from './read-routes.ts'
+import { strictValidator } from './validation.ts'
+import { changeRoutes, createRoute } from './write-routes.ts'
 
 export interface OrderRoutesOptions {
   pool: Pool

@@ -6,9 +6,9 @@ import {
   type TOptional,
   type TUnsafe,
 } from '@sinclair/typebox'
-import { LONGEST_KEY } from '../plugin/key.js'
-import { PROBLEM_SCHEMA } from '../plugin/responses.js'
-import { PRICE_DECIMALS, TOTAL_LIMIT } from './money.js'
+import { LONGEST_KEY } from '../plugin/key.ts'
+import { PROBLEM_SCHEMA } from '../plugin/responses.ts'
+import { PRICE_DECIMALS, TOTAL_LIMIT } from './money.ts'
 
 export const MOST_LINES = 2000
 

@@ -1,11 +1,11 @@
 import { Ajv, type ErrorObject, type Options, type SchemaObject } from 'ajv'
 import type { FastifySchemaCompiler } from 'fastify'
-import { Problem } from '../plugin/problem.js'
-import { fieldErrors, MOST_ERRORS, validationFailed } from './field-errors.js'
-import { keywords } from './keywords.js'
-import { TOTAL_LIMIT, totalOf } from './money.js'
-import { linesOf } from './order.js'
-import { MOST_LINES, NewCart, NewOneLineOrder, NewOrder, type FieldError } from './schemas.js'
+import { Problem } from '../plugin/problem.ts'
+import { fieldErrors, MOST_ERRORS, validationFailed } from './field-errors.ts'
+import { keywords } from './keywords.ts'
+import { TOTAL_LIMIT, totalOf } from './money.ts'
+import { linesOf } from './order.ts'
+import { MOST_LINES, NewCart, NewOneLineOrder, NewOrder, type FieldError } from './schemas.ts'
 
 const OPTIONS: Options = {
   allErrors: true,

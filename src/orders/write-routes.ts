@@ -1,15 +1,15 @@
 import { Type } from '@sinclair/typebox'
 import type { FastifyReply, FastifyRequest, FastifySchema } from 'fastify'
-import type { Committed } from '../once/once.js'
-import { describeProtocol } from '../plugin/describe.js'
-import { parseKey } from '../plugin/key.js'
-import { Problem, type ProblemKind } from '../plugin/problem.js'
-import { countConflict, markAnswer, type ProtocolOptions } from '../plugin/protocol.js'
-import { jsonResponse } from '../plugin/responses.js'
-import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.js'
-import { acceptJson, BODY_LIMIT_BYTES } from './body.js'
-import type { Caller } from './database.js'
-import { contentOf, isSameContent, orderJson, pendingOrder, type StoredOrder } from './order.js'
+import type { Committed } from '../once/once.ts'
+import { describeProtocol } from '../plugin/describe.ts'
+import { parseKey } from '../plugin/key.ts'
+import { Problem, type ProblemKind } from '../plugin/problem.ts'
+import { countConflict, markAnswer, type ProtocolOptions } from '../plugin/protocol.ts'
+import { jsonResponse } from '../plugin/responses.ts'
+import { DATABASE_TIMEOUT_MS, deadlineIn } from '../postgres/connection.ts'
+import { acceptJson, BODY_LIMIT_BYTES } from './body.ts'
+import type { Caller } from './database.ts'
+import { contentOf, isSameContent, orderJson, pendingOrder, type StoredOrder } from './order.ts'
 import {
   NOT_FOUND,
   ORDER_CLOSED,
@@ -17,10 +17,10 @@ import {
   PAYLOAD_TOO_LARGE,
   UNSUPPORTED_MEDIA_TYPE,
   VALIDATION_FAILED,
-} from './problems.js'
-import { changeIdentity, createIdentity, orderChanger, orderCreator, type Writer } from './repository.js'
-import { JSON_TYPE, requirePossibleId, responses, type RouteContext, type Routes } from './route-support.js'
-import { Cancellation, NewOrder, NoInput, Order, OrderParams } from './schemas.js'
+} from './problems.ts'
+import { changeIdentity, createIdentity, orderChanger, orderCreator, type Writer } from './repository.ts'
+import { JSON_TYPE, requirePossibleId, responses, type RouteContext, type Routes } from './route-support.ts'
+import { Cancellation, NewOrder, NoInput, Order, OrderParams } from './schemas.ts'
 
 /** Input that is not valid reaches the handler as `validationError`, because its key may still have a replay. */
 const WRITE_OPTIONS = { bodyLimit: BODY_LIMIT_BYTES, attachValidation: true }

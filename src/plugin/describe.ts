@@ -1,8 +1,8 @@
 import type { FastifySchema } from 'fastify'
-import { LONGEST_KEY } from './key.js'
-import { CONFLICT, INVALID_KEY, KEY_REUSED, MISSING_KEY, UNAVAILABLE } from './problem.js'
-import { jsonResponse, problemResponses, text, type ResponseSchema } from './responses.js'
-import type { RouteSettings } from './route-settings.js'
+import { LONGEST_KEY } from './key.ts'
+import { CONFLICT, INVALID_KEY, KEY_REUSED, MISSING_KEY, UNAVAILABLE } from './problem.ts'
+import { jsonResponse, problemResponses, text, type ResponseSchema } from './responses.ts'
+import type { RouteSettings } from './route-settings.ts'
 
 interface JsonSchema extends Partial<ResponseSchema> {
   type?: string

@@ -1,8 +1,8 @@
 // What a request means, taken before validation, hooks or the handler can edit it. Stored digests depend on these forms.
 import type { FastifyRequest } from 'fastify'
-import { canonical, DEEPEST_NESTING, digest, isPlainObject, NestedTooDeeply } from '../once/digest.js'
-import { misuse } from '../once/options.js'
-import { MALFORMED_REQUEST, Problem } from './problem.js'
+import { canonical, DEEPEST_NESTING, digest, isPlainObject, NestedTooDeeply } from '../once/digest.ts'
+import { misuse } from '../once/options.ts'
+import { MALFORMED_REQUEST, Problem } from './problem.ts'
 
 type Params = Record<string, unknown>
 

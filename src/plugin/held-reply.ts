@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { FastifyReply } from 'fastify'
-import { Conflict } from '../once/errors.js'
-import { misuse } from '../once/options.js'
+import { Conflict } from '../once/errors.ts'
+import { misuse } from '../once/options.ts'
 
 type Headers = ReturnType<FastifyReply['getHeaders']>
 type Done = (error: null, payload?: unknown) => void
@@ -12,8 +12,11 @@ const BODY_HEADERS = ['content-type', 'content-encoding', 'content-digest', 'eta
 
 /** The handler left its route, as `reply.callNotFound()` does, so the route's hooks will not see its answer. */
 export class LeftRoute extends Error {
-  constructor(readonly payload: unknown) {
+  readonly payload: unknown
+
+  constructor(payload: unknown) {
     super('The handler passed the request on.')
+    this.payload = payload
   }
 }
 

@@ -1,16 +1,16 @@
 import type { FastifyInstance, FastifyPluginCallback, FastifyReply, FastifyRequest, RouteOptions } from 'fastify'
 import fastifyPlugin from 'fastify-plugin'
-import { misuse } from '../once/options.js'
-import { isTransactional } from '../once/pool.js'
-import { describeRoute } from './describe.js'
-import { FINGERPRINT } from './fingerprint.js'
-import { ROUTE_OPTIONS, settingsOf, type RouteSettings } from './route-settings.js'
-import { HELD_REPLY, protect } from './route.js'
-import type { HandlerResponse, IdempotencyOptions, Idempotent, IdempotentOptions } from './types.js'
+import { misuse } from '../once/options.ts'
+import { isTransactional } from '../once/pool.ts'
+import { describeRoute } from './describe.ts'
+import { FINGERPRINT } from './fingerprint.ts'
+import { ROUTE_OPTIONS, settingsOf, type RouteSettings } from './route-settings.ts'
+import { HELD_REPLY, protect } from './route.ts'
+import type { HandlerResponse, IdempotencyOptions, Idempotent, IdempotentOptions } from './types.ts'
 
-export { migration, prune, TransactionalPool, type Isolation, type Transaction } from '../once/index.js'
-export type { Outcome } from './protocol.js'
-export type { IdempotencyOptions, IdempotentOptions, IdempotentRouteOptions, RequestIdempotency } from './types.js'
+export { migration, prune, TransactionalPool, type Isolation, type Transaction } from '../once/index.ts'
+export type { Outcome } from './protocol.ts'
+export type { IdempotencyOptions, IdempotentOptions, IdempotentRouteOptions, RequestIdempotency } from './types.ts'
 
 /** On a route: what `app.idempotent` asks for. It is not in `config`, which a spread of route options could replace. */
 const SETTINGS = Symbol('idempotent settings')

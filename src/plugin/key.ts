@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify'
-import { isName, LONGEST_NAME, PLACEHOLDER } from '../once/options.js'
-import { INVALID_KEY, MISSING_KEY, Problem } from './problem.js'
-import type { RouteSettings } from './route-settings.js'
+import { isName, LONGEST_NAME, PLACEHOLDER } from '../once/options.ts'
+import { INVALID_KEY, MISSING_KEY, Problem } from './problem.ts'
+import type { RouteSettings } from './route-settings.ts'
 
 export const LONGEST_KEY = LONGEST_NAME
 

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify'
-import { Conflict, KeyReused } from '../once/errors.js'
-import { DatabaseUnavailable } from '../postgres/errors.js'
+import { Conflict, KeyReused } from '../once/errors.ts'
+import { DatabaseUnavailable } from '../postgres/errors.ts'
 
 export const PROBLEM_MEDIA_TYPE = 'application/problem+json'
 
@@ -13,14 +13,14 @@ export interface ProblemKind {
 
 /** An error that the caller is meant to read (RFC 9457). `detail` names the cause and the fix. */
 export class Problem extends Error {
+  readonly kind: ProblemKind
+  readonly extensions: object
   readonly code: string
 
-  constructor(
-    readonly kind: ProblemKind,
-    detail: string,
-    readonly extensions: object = {},
-  ) {
+  constructor(kind: ProblemKind, detail: string, extensions: object = {}) {
     super(detail)
+    this.kind = kind
+    this.extensions = extensions
     this.code = kind.code
   }
 

@@ -1,5 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import { Conflict, KeyReused } from '../once/errors.js'
+import { Conflict, KeyReused } from '../once/errors.ts'
 
 /** A replay whose input differs is a `mismatch`, whether it is then served or refused. */
 export type Outcome = 'created' | 'replayed' | 'mismatch' | 'conflict'

@@ -1,5 +1,5 @@
 // Plain JSON Schema, so that a host of the plugin needs no schema library.
-import { PROBLEM_MEDIA_TYPE, type ProblemKind } from './problem.js'
+import { PROBLEM_MEDIA_TYPE, type ProblemKind } from './problem.ts'
 
 /** A response in the form that both Fastify and @fastify/swagger read. */
 export interface ResponseSchema {

@@ -1,5 +1,5 @@
-import { checkTransactionOptions, misuse, requireName } from '../once/options.js'
-import type { IdempotentOptions } from './types.js'
+import { checkTransactionOptions, misuse, requireName } from '../once/options.ts'
+import type { IdempotentOptions } from './types.ts'
 
 export type RouteSettings = Required<Omit<IdempotentOptions, 'key' | 'isolation'>> &
   Pick<IdempotentOptions, 'key' | 'isolation'> & { batch: boolean }

@@ -1,7 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
 import type { FastifyReply } from 'fastify'
-import type { Saved } from '../once/key-table-sql.js'
-import { misuse } from '../once/options.js'
+import type { Saved } from '../once/key-table-sql.ts'
+import { misuse } from '../once/options.ts'
 
 /** A cookie is often a session, which the table must not hold. The rest belong to one transmission. */
 const NEVER_SAVED = /^(set-cookie|content-length|transfer-encoding|connection|keep-alive|date)$/

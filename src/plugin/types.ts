@@ -1,8 +1,8 @@
 import type { FastifyRequest, FastifySchema, RouteShorthandOptions, RouteShorthandOptionsWithHandler } from 'fastify'
 import type { Pool } from 'pg'
-import type { TransactionOptions } from '../once/options.js'
-import type { Transaction } from '../once/transaction.js'
-import type { ProtocolOptions } from './protocol.js'
+import type { TransactionOptions } from '../once/options.ts'
+import type { Transaction } from '../once/transaction.ts'
+import type { ProtocolOptions } from './protocol.ts'
 
 declare module 'fastify' {
   interface FastifyInstance {

@@ -1,5 +1,5 @@
-import { timeLeft } from './connection.js'
-import { DatabaseUnavailable, deadlinePassed } from './errors.js'
+import { timeLeft } from './connection.ts'
+import { DatabaseUnavailable, deadlinePassed } from './errors.ts'
 
 /** This many are always worth a batch of their own. */
 const FULL_ENOUGH = 24

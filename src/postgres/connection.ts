@@ -1,5 +1,5 @@
 import type { Pool, PoolClient, QueryConfig, QueryResult, QueryResultRow, Submittable } from 'pg'
-import { DatabaseUnavailable, deadlinePassed, isClientTimeout, isOutage } from './errors.js'
+import { DatabaseUnavailable, deadlinePassed, isClientTimeout, isOutage } from './errors.ts'
 
 /** How long a request may spend on the database, so that a 503 is sent within 10 s. */
 export const DATABASE_TIMEOUT_MS = 8000

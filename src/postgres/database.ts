@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { DATABASE_TIMEOUT_MS } from './connection.js'
+import { DATABASE_TIMEOUT_MS } from './connection.ts'
 
 export interface Database {
   pool: pg.Pool

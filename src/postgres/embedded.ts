@@ -5,7 +5,7 @@ import { PGlite } from '@electric-sql/pglite'
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket'
 import { NodeFS } from '@electric-sql/pglite/nodefs'
 import { tryLock } from 'fs-native-extensions'
-import { connect, type Database } from './database.js'
+import { connect, type Database } from './database.ts'
 
 interface EmscriptenNodeFiles {
   NODEFS: { stream_ops: { fsync?: (stream: { nfd?: number }) => number } }

@@ -1,5 +1,5 @@
-import { timeLeft } from './connection.js'
-import { deadlinePassed } from './errors.js'
+import { timeLeft } from './connection.ts'
+import { deadlinePassed } from './errors.ts'
 
 /** Gives a promise for as long as no new work should start. */
 export type Pause = () => Promise<void> | undefined
@@ -7,14 +7,13 @@ export type Pause = () => Promise<void> | undefined
 /** Runs a limited number of jobs at once. Tenants that wait take turns, so one tenant's backlog delays only itself. */
 export class Limiter {
   #free: number
+  readonly #pause: Pause | undefined
   /** The tenant whose turn is next comes first, and so does each tenant's oldest job. */
   readonly #waiting = new Map<string, Set<() => void>>()
 
-  constructor(
-    places: number,
-    private readonly pause?: Pause,
-  ) {
+  constructor(places: number, pause?: Pause) {
     this.#free = places
+    this.#pause = pause
   }
 
   /** Rejects with `DatabaseUnavailable`, and never starts `job`, if no place comes free before `deadline`. */
@@ -22,7 +21,7 @@ export class Limiter {
     if (this.#free > 0) this.#free--
     else await this.#waitForPlace(tenant, deadline)
     try {
-      const paused = this.pause?.()
+      const paused = this.#pause?.()
       if (paused) await paused
       return await job()
     } finally {

@@ -2,8 +2,8 @@ import { readdirSync } from 'node:fs'
 import { basename } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { ClientBase, Pool } from 'pg'
-import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from './connection.js'
-import { read, readSql, run, serverTimeouts } from './statements.js'
+import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from './connection.ts'
+import { read, readSql, run, serverTimeouts } from './statements.ts'
 
 const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
 const HISTORY_TABLE = 'idempotent_orders_migrations'

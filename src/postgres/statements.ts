@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import type { Pool, QueryResult, QueryResultRow } from 'pg'
-import { withConnection, type Connection } from './connection.js'
-import { DatabaseUnavailable, isLockTimeout, isSchemaMissing, isTransient } from './errors.js'
+import { withConnection, type Connection } from './connection.ts'
+import { DatabaseUnavailable, isLockTimeout, isSchemaMissing, isTransient } from './errors.ts'
 
 export const readSql = (name: string): string => readFileSync(new URL(`../../sql/${name}.sql`, import.meta.url), 'utf8')
 

@@ -1,12 +1,12 @@
 import { Transform } from 'node:stream'
 import type { FastifyInstance, FastifyRequest } from 'fastify'
-import { BODY_LIMIT_BYTES } from '../orders/body.js'
-import type { OrderMetrics } from '../orders/context.js'
-import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
-import type { Pause } from '../postgres/limiter.js'
-import { noteHeldBack } from './connections.js'
-import { FairShares, type Holding } from './fair-shares.js'
-import { Pacer } from './pacer.js'
+import { BODY_LIMIT_BYTES } from '../orders/body.ts'
+import type { OrderMetrics } from '../orders/context.ts'
+import { answerProblem, MALFORMED_REQUEST, Problem, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.ts'
+import type { Pause } from '../postgres/limiter.ts'
+import { noteHeldBack } from './connections.ts'
+import { FairShares, type Holding } from './fair-shares.ts'
+import { Pacer } from './pacer.ts'
 
 declare module 'fastify' {
   interface FastifyRequest {

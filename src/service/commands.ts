@@ -1,8 +1,8 @@
-import { buildApp } from './app.js'
-import { requireSafeToServe, type Settings } from './settings.js'
-import { checkOrders } from '../orders/database.js'
-import { connectTo, tlsAdvice, type Database } from '../postgres/database.js'
-import { migrate, pendingMigrations } from '../postgres/migrations.js'
+import { buildApp } from './app.ts'
+import { requireSafeToServe, type Settings } from './settings.ts'
+import { checkOrders } from '../orders/database.ts'
+import { connectTo, tlsAdvice, type Database } from '../postgres/database.ts'
+import { migrate, pendingMigrations } from '../postgres/migrations.ts'
 
 // Past Node's 511, one tenant's burst of connections would make the system drop everyone else's for a second.
 const ACCEPT_BACKLOG = 4096
@@ -27,7 +27,7 @@ async function blaming<Result>(setting: string, step: () => Promise<Result>): Pr
 async function openDatabase(settings: Settings, exit: (error: Error) => never): Promise<Database> {
   if (settings.DATABASE_URL) return connectTo(settings.DATABASE_URL, settings.DATABASE_POOL_SIZE)
   // Loaded late, so that production never pays for it.
-  const { openEmbedded } = await import('../postgres/embedded.js')
+  const { openEmbedded } = await import('../postgres/embedded.ts')
   return openEmbedded(settings.DATA_DIR, (error) => exit(blame('DATA_DIR', error)))
 }
 

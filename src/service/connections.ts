@@ -4,9 +4,9 @@ import { STATUS_CODES, type IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { ConnectionError, FastifyHttpOptions, FastifyInstance } from 'fastify'
-import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.js'
-import { deadlineIn, timeLeft } from '../postgres/connection.js'
-import type { Pause } from '../postgres/limiter.js'
+import { MALFORMED_REQUEST, Problem, PROBLEM_MEDIA_TYPE, RETRY_ADVICE, UNAVAILABLE } from '../plugin/problem.ts'
+import { deadlineIn, timeLeft } from '../postgres/connection.ts'
+import type { Pause } from '../postgres/limiter.ts'
 
 const REQUEST_ARRIVAL_MS = 10_000
 // Longer than a request may take to arrive or to be answered, so that only a caller who has stopped reading meets it.

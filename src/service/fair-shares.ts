@@ -24,10 +24,13 @@ function subtract(from: Usage, { requests, bodyBytes, responseBytes }: Usage): v
  * newcomer without taking anything back. Network switches share their buffers this way, as "dynamic thresholds".
  */
 export class FairShares {
+  readonly capacity: Usage
   readonly total = nothing()
   readonly holders = new Map<string, Holder>()
 
-  constructor(readonly capacity: Usage) {}
+  constructor(capacity: Usage) {
+    this.capacity = capacity
+  }
 
   hold(name: string): Holding {
     const holder = this.holders.get(name) ?? { name, held: nothing(), holdings: 0 }
@@ -38,33 +41,35 @@ export class FairShares {
 
 /** What one request holds. */
 export class Holding {
+  readonly #shares: FairShares
+  readonly #holder: Holder
   readonly #taken = nothing()
   #isReleased = false
 
-  constructor(
-    private readonly shares: FairShares,
-    private readonly holder: Holder,
-  ) {}
+  constructor(shares: FairShares, holder: Holder) {
+    this.#shares = shares
+    this.#holder = holder
+  }
 
   hasRoom(resource: keyof Usage): boolean {
-    const { capacity, total } = this.shares
-    return !this.#isReleased && this.holder.held[resource] < capacity[resource] - total[resource]
+    const { capacity, total } = this.#shares
+    return !this.#isReleased && this.#holder.held[resource] < capacity[resource] - total[resource]
   }
 
   /** Takes nothing, and returns false, if there is no room or the holding has been released. */
   take(resource: keyof Usage, amount: number): boolean {
     if (!this.hasRoom(resource)) return false
     this.#taken[resource] += amount
-    this.holder.held[resource] += amount
-    this.shares.total[resource] += amount
+    this.#holder.held[resource] += amount
+    this.#shares.total[resource] += amount
     return true
   }
 
   release(): void {
     if (this.#isReleased) return
     this.#isReleased = true
-    subtract(this.holder.held, this.#taken)
-    subtract(this.shares.total, this.#taken)
-    if (--this.holder.holdings === 0) this.shares.holders.delete(this.holder.name)
+    subtract(this.#holder.held, this.#taken)
+    subtract(this.#shares.total, this.#taken)
+    if (--this.#holder.holdings === 0) this.#shares.holders.delete(this.#holder.name)
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyInstance } from 'fastify'
-import { Problem, UNAVAILABLE } from '../plugin/problem.js'
+import { Problem, UNAVAILABLE } from '../plugin/problem.ts'
 
 declare module 'fastify' {
   interface FastifyInstance {

@@ -9,7 +9,7 @@ import {
   type FastifyServerOptions,
 } from 'fastify'
 import type { DatabaseError } from 'pg'
-import { pathOf } from '../plugin/problem.js'
+import { pathOf } from '../plugin/problem.ts'
 
 const SLOW_REQUEST_MS = 1000
 const MOST_UNWRITTEN_CHARACTERS = 4 * 1024 * 1024

@@ -1,8 +1,8 @@
 import type { FastifyInstance } from 'fastify'
 import type { Pool } from 'pg'
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client'
-import type { OrderMetrics } from '../orders/context.js'
-import type { LogOutput } from './log.js'
+import type { OrderMetrics } from '../orders/context.ts'
+import type { LogOutput } from './log.ts'
 
 const PREFIX = 'idempotent_orders_'
 const OUTCOMES = ['created', 'replayed', 'mismatch', 'conflict']

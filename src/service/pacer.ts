@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { deadlineIn, timeLeft } from '../postgres/connection.js'
-import type { Pause } from '../postgres/limiter.js'
+import { deadlineIn, timeLeft } from '../postgres/connection.ts'
+import type { Pause } from '../postgres/limiter.ts'
 
 // About 5 ms of parsing and validation.
 const BYTES_PER_TURN = 128 * 1024
@@ -32,8 +32,11 @@ interface Lane {
  */
 export class Pacer {
   readonly #lanes = new Map<string, Lane>()
+  readonly #pause: Pause
 
-  constructor(private readonly pause: Pause) {}
+  constructor(pause: Pause) {
+    this.#pause = pause
+  }
 
   /** Whether the tenant has used up this turn, so that its next work would have to wait. */
   isSpent(tenant: string): boolean {
@@ -60,7 +63,7 @@ export class Pacer {
     const lane: Lane = { spent: 0, waiting: [] }
     this.#lanes.set(tenant, lane)
     void nextTurn()
-      .then(this.pause)
+      .then(this.#pause)
       .then(() => {
         this.#lanes.delete(tenant)
         for (const work of lane.waiting) this.#startOrQueue(work)

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import cors from '@fastify/cors'
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify'
-import { INTERNAL_ERROR, NOT_FOUND } from '../orders/problems.js'
-import { asProblem, MALFORMED_REQUEST, pathOf, Problem, RETRY_ADVICE, sendProblem } from '../plugin/problem.js'
-import { CONNECTION_OPTIONS, serveInTurn } from './connections.js'
-import { logOptions, type LogOutput } from './log.js'
-import type { Settings } from './settings.js'
+import { INTERNAL_ERROR, NOT_FOUND } from '../orders/problems.ts'
+import { asProblem, MALFORMED_REQUEST, pathOf, Problem, RETRY_ADVICE, sendProblem } from '../plugin/problem.ts'
+import { CONNECTION_OPTIONS, serveInTurn } from './connections.ts'
+import { logOptions, type LogOutput } from './log.ts'
+import type { Settings } from './settings.ts'
 
 const REQUEST_ID = /^[\x20-\x7e]{1,128}$/
 

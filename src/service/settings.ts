@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { Type, type StaticDecode, type TString, type TTransform } from '@sinclair/typebox'
 import { Value } from '@sinclair/typebox/value'
-import { isLoopback } from './tenants.js'
+import { isLoopback } from './tenants.ts'
 
 export const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
 

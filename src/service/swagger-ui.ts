@@ -1,6 +1,6 @@
 import swaggerUi from '@fastify/swagger-ui'
 import type { FastifyInstance } from 'fastify'
-import { idempotencyKeys } from './swagger-ui-keys.js'
+import { idempotencyKeys } from './swagger-ui-keys.ts'
 
 const STYLE = `
 .key-note { display: flex; align-items: center; gap: 20px; padding: 0 20px; }

@@ -1,8 +1,8 @@
 import { timingSafeEqual } from 'node:crypto'
 import type { IncomingHttpHeaders } from 'node:http'
 import type { FastifyInstance } from 'fastify'
-import { Problem } from '../plugin/problem.js'
-import { UNAUTHORIZED } from '../orders/problems.js'
+import { Problem } from '../plugin/problem.ts'
+import { UNAUTHORIZED } from '../orders/problems.ts'
 
 const LOCAL_TENANT = 'default'
 const TENANT_ID = /^[\x20-\x7e]{1,128}$/

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t from 'tap'
-import { createClient, nodeHttp, OrdersError } from '../../src/client/client.js'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { startHttpProxy } from '../support/http-proxy.js'
-import { inParallel } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { seededRandom } from '../support/random.js'
+import { createClient, nodeHttp, OrdersError } from '../../src/client/client.ts'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { startHttpProxy } from '../support/http-proxy.ts'
+import { inParallel } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { seededRandom } from '../support/random.ts'
 
 const api = await serviceFor(t)
 const orders = createClient({ baseUrl: `${api.url}/` })

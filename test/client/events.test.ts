@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { createClient } from '../../src/client/client.js'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { startHttpProxy } from '../support/http-proxy.js'
-import { freePort, until } from '../support/programs.js'
+import { createClient } from '../../src/client/client.ts'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { startHttpProxy } from '../support/http-proxy.ts'
+import { freePort, until } from '../support/programs.ts'
 
 /** Reads the feed in the background until `stop`, which resolves once the loop has ended. */
 function follow(client, query = {}, options = {}) {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import t from 'tap'
-import { serviceFor } from '../support/api.js'
-import { send } from '../support/http.js'
-import { needs, run } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
+import { serviceFor } from '../support/api.ts'
+import { send } from '../support/http.ts'
+import { needs, run } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
 
 const read = (path) => readFileSync(ROOT + path, 'utf8')
 const rules = read('deploy/prometheus/alerts.yml')

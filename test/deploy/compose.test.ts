@@ -3,12 +3,12 @@ import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from '
 import { join } from 'node:path'
 import { runner } from 'node-pg-migrate'
 import t from 'tap'
-import { ordersApi } from '../support/api.js'
-import { startCluster } from '../support/cluster.js'
-import { post, send } from '../support/http.js'
-import { findProgram, needs, run, scratchFolder } from '../support/programs.js'
-import { ROOT, startService } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { ordersApi } from '../support/api.ts'
+import { startCluster } from '../support/cluster.ts'
+import { post, send } from '../support/http.ts'
+import { findProgram, needs, run, scratchFolder } from '../support/programs.ts'
+import { ROOT, startService } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 const COMPOSE = needs('docker-compose', 'openssl', 'postgres', 'psql')
 

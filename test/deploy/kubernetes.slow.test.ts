@@ -2,8 +2,8 @@
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { freePort, launch, needs, run, scratchFolder } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
+import { freePort, launch, needs, run, scratchFolder } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
 
 /** Starts etcd and kube-apiserver on loopback, and returns the environment in which kubectl reaches them. */
 async function startApiServer(t, cwd) {

@@ -1,8 +1,8 @@
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { basename, join, posix } from 'node:path'
 import t from 'tap'
-import { needs, run, scratchFolder } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
+import { needs, run, scratchFolder } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
 
 /** A page without its code blocks, in which brackets and "#" mean other things. */
 const proseOf = (path) => readFileSync(ROOT + path, 'utf8').replace(/^ *```.*?^ *```/gms, '')

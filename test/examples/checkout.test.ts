@@ -1,17 +1,17 @@
 import { copyFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { serviceFor } from '../support/api.js'
-import { startHttpProxy } from '../support/http-proxy.js'
-import { launch, scratchFolder } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
+import { serviceFor } from '../support/api.ts'
+import { startHttpProxy } from '../support/http-proxy.ts'
+import { launch, scratchFolder } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
 
 t.test('the checkout orders its cart once, across its own crash', async (t) => {
   const api = await serviceFor(t)
   const cart = join(scratchFolder(), 'cart.json')
   copyFileSync(`${ROOT}examples/checkout/cart.json`, cart)
   const checkout = (ORDERS_URL) =>
-    launch(process.execPath, ['--import=tsx', 'examples/checkout/checkout.ts', cart], {
+    launch(process.execPath, ['examples/checkout/checkout.ts', cart], {
       cwd: ROOT,
       env: { ORDERS_URL },
     })

@@ -2,11 +2,11 @@ import { spawn } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import t from 'tap'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
-import { times } from '../support/http.js'
-import { seededRandom } from '../support/random.js'
-import { ROOT } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { emptyDatabase, POSTGRES } from '../support/database.ts'
+import { times } from '../support/http.ts'
+import { seededRandom } from '../support/random.ts'
+import { ROOT } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 const MESSAGES = 10_000
 
@@ -29,7 +29,7 @@ t.test(
 
     await times(2, async () => {
       while (queue.length > 0) {
-        const consumer = spawn(process.execPath, ['--import=tsx', 'examples/consumer/consumer.ts'], {
+        const consumer = spawn(process.execPath, ['examples/consumer/consumer.ts'], {
           cwd: ROOT,
           env,
           stdio: ['pipe', 'pipe', 'inherit'],

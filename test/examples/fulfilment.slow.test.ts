@@ -1,12 +1,12 @@
 import t from 'tap'
-import { serviceFor } from '../support/api.js'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
-import { startHttpProxy } from '../support/http-proxy.js'
-import { times } from '../support/http.js'
-import { launch, until } from '../support/programs.js'
-import { seededRandom } from '../support/random.js'
-import { ROOT } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { serviceFor } from '../support/api.ts'
+import { emptyDatabase, POSTGRES } from '../support/database.ts'
+import { startHttpProxy } from '../support/http-proxy.ts'
+import { times } from '../support/http.ts'
+import { launch, until } from '../support/programs.ts'
+import { seededRandom } from '../support/random.ts'
+import { ROOT } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 const ORDERS = 200
 const [COPIES, KILLS_OF_EACH] = [3, 3]
@@ -38,7 +38,7 @@ t.test('copies that are killed at random ship each order once, and never a cance
       answer(response)
     })
     const env = { ORDERS_URL, DATABASE_URL: warehouse }
-    const worker = launch(process.execPath, ['--import=tsx', 'examples/fulfilment/worker.ts'], { cwd: ROOT, env })
+    const worker = launch(process.execPath, ['examples/fulfilment/worker.ts'], { cwd: ROOT, env })
     return Object.assign(worker, { asked })
   }
 

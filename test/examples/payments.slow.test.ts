@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { inParallel, times } from '../support/http.js'
-import { seededRandom } from '../support/random.js'
-import { pay, startProvider } from './payments.js'
+import { POSTGRES } from '../support/database.ts'
+import { inParallel, times } from '../support/http.ts'
+import { seededRandom } from '../support/random.ts'
+import { pay, startProvider } from './payments.ts'
 
 const PAYMENTS = 1000
 const AT_ONCE = 100

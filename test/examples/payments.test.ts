@@ -1,9 +1,9 @@
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { post, tally, times } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { openSession } from '../support/sql.js'
-import { pay, startProvider } from './payments.js'
+import { POSTGRES } from '../support/database.ts'
+import { post, tally, times } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { openSession } from '../support/sql.ts'
+import { pay, startProvider } from './payments.ts'
 
 t.test('the payments example', POSTGRES, async (t) => {
   const { url, startShop, charges, rows } = await startProvider(t, 50)

@@ -1,12 +1,12 @@
-import { emptyDatabase } from '../support/database.js'
-import { post, send } from '../support/http.js'
-import { startServer } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { emptyDatabase } from '../support/database.ts'
+import { post, send } from '../support/http.ts'
+import { startServer } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 /** The example's provider and a new database. `startShop` starts a server on both. */
 export async function startProvider(t, longestDelayMs) {
   const start = async (file, env) => {
-    const server = await startServer(['--import=tsx', `examples/payments/${file}`], env)
+    const server = await startServer([`examples/payments/${file}`], env)
     t.teardown(() => server.stop('SIGKILL'))
     return server
   }

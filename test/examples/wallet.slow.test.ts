@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { startDatabaseProxy } from '../support/database-proxy.js'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, post, send, times } from '../support/http.js'
-import { run, until } from '../support/programs.js'
-import { seededRandom } from '../support/random.js'
-import { ROOT, startServer } from '../support/service.js'
-import { count, openSession, sql } from '../support/sql.js'
+import { startDatabaseProxy } from '../support/database-proxy.ts'
+import { emptyDatabase, POSTGRES } from '../support/database.ts'
+import { inParallel, post, send, times } from '../support/http.ts'
+import { run, until } from '../support/programs.ts'
+import { seededRandom } from '../support/random.ts'
+import { ROOT, startServer } from '../support/service.ts'
+import { count, openSession, sql } from '../support/sql.ts'
 
 const OPENING_BALANCE = 1e9
 
 async function startWallet(t, DATABASE_URL) {
-  const wallet = await startServer(['--import=tsx', 'examples/wallet/server.ts'], { DATABASE_URL })
+  const wallet = await startServer(['examples/wallet/server.ts'], { DATABASE_URL })
   t.teardown(() => wallet.stop('SIGKILL'))
   return wallet
 }
@@ -36,7 +36,7 @@ t.test('a transfer moves money and owes mail once, and a refusal does neither', 
   t.ok((await send(`${wallet.url}/openapi.json`)).body.paths['/transfers'].post.responses[200])
 
   const sendMail = () =>
-    run(process.execPath, ['--import=tsx', 'examples/wallet/send-mail.ts'], { cwd: ROOT, env: { DATABASE_URL: url } })
+    run(process.execPath, ['examples/wallet/send-mail.ts'], { cwd: ROOT, env: { DATABASE_URL: url } })
   t.strictSame([await sendMail(), await sendMail()], ['Mail 1 to savings: checking sent you 5.\n', ''])
 })
 

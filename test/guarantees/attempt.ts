@@ -1,6 +1,6 @@
-import { bearer } from '../support/gateway.js'
-import { post, send } from '../support/http.js'
-import { asTenant } from '../support/service.js'
+import { bearer } from '../support/gateway.ts'
+import { post, send } from '../support/http.ts'
+import { asTenant } from '../support/service.ts'
 
 /** How long after the last fault everyone must have had an answer. */
 export const GRACE_MS = 60_000

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { openSession } from '../support/sql.js'
-import { SERVICE } from './world.js'
+import { openSession } from '../support/sql.ts'
+import { SERVICE } from './world.ts'
 
 const COUNT = 'SELECT count(*)::int FROM pg_stat_activity WHERE usename = $1'
 

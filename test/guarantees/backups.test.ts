@@ -2,11 +2,11 @@
 import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { startCluster } from '../support/cluster.js'
-import { post, send, times } from '../support/http.js'
-import { needs, run, scratchFolder, until } from '../support/programs.js'
-import { ROOT, startService } from '../support/service.js'
-import { count, sql, urlWith } from '../support/sql.js'
+import { startCluster } from '../support/cluster.ts'
+import { post, send, times } from '../support/http.ts'
+import { needs, run, scratchFolder, until } from '../support/programs.ts'
+import { ROOT, startService } from '../support/service.ts'
+import { count, sql, urlWith } from '../support/sql.ts'
 
 const PAGE = readFileSync(`${ROOT}docs/backups.md`, 'utf8')
 const CART = { lines: [{ item: 'Lamp', quantity: 2, price: 9.5 }], customer: 'Ann' }

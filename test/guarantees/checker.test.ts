@@ -1,8 +1,8 @@
 // The fault suite is worth only what its checker can find. Each case spoils one thing in a faultless history.
 import t from 'tap'
-import { contentsOf, redacted } from './carts.js'
-import { check, kindsIn } from './checker.js'
-import { BACKEND_LIMIT } from './world.js'
+import { contentsOf, redacted } from './carts.ts'
+import { check, kindsIn } from './checker.ts'
+import { BACKEND_LIMIT } from './world.ts'
 
 const CART = {
   lines: [

@@ -1,7 +1,7 @@
 // Compares what the clients and readers saw with what the table holds. Each check yields [kind of breach, example].
-import { isSuccess, isUnknown } from './attempt.js'
-import { contentsOf, redacted } from './carts.js'
-import { BACKEND_LIMIT } from './world.js'
+import { isSuccess, isUnknown } from './attempt.ts'
+import { contentsOf, redacted } from './carts.ts'
+import { BACKEND_LIMIT } from './world.ts'
 
 const KINDS = [
   'duplicate', // A key made two orders.

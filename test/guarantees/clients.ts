@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { times } from '../support/http.js'
-import { seededRandom } from '../support/random.js'
-import { attempt, GRACE_MS, isSuccess, isUnknown } from './attempt.js'
-import { randomCart } from './carts.js'
-import { TENANTS } from './world.js'
+import { times } from '../support/http.ts'
+import { seededRandom } from '../support/random.ts'
+import { attempt, GRACE_MS, isSuccess, isUnknown } from './attempt.ts'
+import { randomCart } from './carts.ts'
+import { TENANTS } from './world.ts'
 
 const CLIENTS = 48
 

@@ -1,10 +1,10 @@
 // Each fault does its harm while the clients work, and mends it before it returns.
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { startPgBouncer } from '../support/pgbouncer.js'
-import { run, scratchFolder, until } from '../support/programs.js'
-import { holdKey, openSession, sql, urlWith } from '../support/sql.js'
-import { asService, SERVICE, TENANTS } from './world.js'
+import { startPgBouncer } from '../support/pgbouncer.ts'
+import { run, scratchFolder, until } from '../support/programs.ts'
+import { holdKey, openSession, sql, urlWith } from '../support/sql.ts'
+import { asService, SERVICE, TENANTS } from './world.ts'
 
 const aWhile = (random) => sleep(500 + random.below(2000))
 /** Sometimes past the service's own deadline of 8 s. */

@@ -2,10 +2,10 @@
 import { createWriteStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 import { parseArgs } from 'node:util'
-import { FAULTS } from './faults.js'
-import { PATRONI_FAULTS, startPatroni } from './patroni.js'
-import { runTrial } from './trial.js'
-import { ONE_IMPATIENT_REPLICA, startWorld } from './world.js'
+import { FAULTS } from './faults.ts'
+import { PATRONI_FAULTS, startPatroni } from './patroni.ts'
+import { runTrial } from './trial.ts'
+import { ONE_IMPATIENT_REPLICA, startWorld } from './world.ts'
 
 const { values } = parseArgs({
   options: {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { metric } from '../service/observe.js'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { startDatabaseProxy } from '../support/database-proxy.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { post, send, timed, times, verdict } from '../support/http.js'
-import { freePort, until } from '../support/programs.js'
-import { count, holdKey, sql, urlWith } from '../support/sql.js'
+import { metric } from '../service/observe.ts'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { startDatabaseProxy } from '../support/database-proxy.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { post, send, timed, times, verdict } from '../support/http.ts'
+import { freePort, until } from '../support/programs.ts'
+import { count, holdKey, sql, urlWith } from '../support/sql.ts'
 
 async function behindProxy(t) {
   const url = await migratedDatabase()

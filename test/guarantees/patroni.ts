@@ -1,9 +1,9 @@
 import { copyFileSync, readFileSync, realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { send, times } from '../support/http.js'
-import { findProgram, freePort, launch, onExit, scratchFolder, unprivileged, until } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { send, times } from '../support/http.ts'
+import { findProgram, freePort, launch, onExit, scratchFolder, unprivileged, until } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 const PASSWORD = 'a-password-for-tests'
 const SETTLE_MS = 180_000

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { seededRandom } from '../support/random.js'
-import { attempt, GRACE_MS, isUnknown } from './attempt.js'
-import { contentsOf } from './carts.js'
-import { TENANTS } from './world.js'
+import { seededRandom } from '../support/random.ts'
+import { attempt, GRACE_MS, isUnknown } from './attempt.ts'
+import { contentsOf } from './carts.ts'
+import { TENANTS } from './world.ts'
 
 /** One reader for each tenant follows the feed close behind the writers, where events commit out of order. */
 export function startReaders(world, seed) {

@@ -1,4 +1,4 @@
-import { sql } from '../support/sql.js'
+import { sql } from '../support/sql.ts'
 
 /** Every stored order in the shape of an answer, with its tenant. It uses none of the service's own code. */
 export async function readRows(databaseUrl) {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { tally } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { seededRandom } from '../support/random.js'
-import { watchBackends } from './backends.js'
-import { check } from './checker.js'
-import { startClients } from './clients.js'
-import { startReaders } from './readers.js'
-import { readRows } from './rows.js'
+import { tally } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { seededRandom } from '../support/random.ts'
+import { watchBackends } from './backends.ts'
+import { check } from './checker.ts'
+import { startClients } from './clients.ts'
+import { startReaders } from './readers.ts'
+import { readRows } from './rows.ts'
 
 /**
  * Runs clients and readers against `world`, with `count` of the `faults` spread over at least `requests` requests, and

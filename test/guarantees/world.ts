@@ -1,10 +1,10 @@
-import { startCluster } from '../support/cluster.js'
-import { startDatabaseProxy } from '../support/database-proxy.js'
-import { startGateway } from '../support/gateway.js'
-import { times } from '../support/http.js'
-import { freePort, run } from '../support/programs.js'
-import { CLI, SECRET, startServer } from '../support/service.js'
-import { sql, urlWith } from '../support/sql.js'
+import { startCluster } from '../support/cluster.ts'
+import { startDatabaseProxy } from '../support/database-proxy.ts'
+import { startGateway } from '../support/gateway.ts'
+import { times } from '../support/http.ts'
+import { freePort, run } from '../support/programs.ts'
+import { CLI, SECRET, startServer } from '../support/service.ts'
+import { sql, urlWith } from '../support/sql.ts'
 
 export const TENANTS = ['north', 'south', 'east', 'west']
 /** The replicas' role. It owns their database, and is no superuser. */

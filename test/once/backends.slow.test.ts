@@ -1,12 +1,12 @@
 // A pool that keeps giving up on its connections must not leave their backends to pile up.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { startCluster } from '../support/cluster.js'
-import { addNote, transactionalPool } from '../support/host.js'
-import { times } from '../support/http.js'
-import { needs, until } from '../support/programs.js'
-import { count, openSession } from '../support/sql.js'
+import { once } from '../../src/once/index.ts'
+import { startCluster } from '../support/cluster.ts'
+import { addNote, transactionalPool } from '../support/host.ts'
+import { times } from '../support/http.ts'
+import { needs, until } from '../support/programs.ts'
+import { count, openSession } from '../support/sql.ts'
 
 const MAX = 3
 

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { BusyMap } from '../../src/once/busy-map.js'
+import { BusyMap } from '../../src/once/busy-map.ts'
 
 t.test('an entry stays until it is deleted, however many others come and go', async (t) => {
   const map = new BusyMap<number>()

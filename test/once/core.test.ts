@@ -1,10 +1,10 @@
 // The core by itself, over a store that does as each test says.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { oncePerKey } from '../../src/once/once.js'
-import { deadlineIn } from '../../src/postgres/connection.js'
-import { DatabaseUnavailable } from '../../src/postgres/errors.js'
-import { times } from '../support/http.js'
+import { oncePerKey } from '../../src/once/once.ts'
+import { deadlineIn } from '../../src/postgres/connection.ts'
+import { DatabaseUnavailable } from '../../src/postgres/errors.ts'
+import { times } from '../support/http.ts'
 
 const serverError = (code, constraint?) => Object.assign(new Error(code), { severity: 'ERROR', code, constraint })
 const WRITTEN = { result: 'ours', replayed: false }

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict'
 import * as fc from 'fast-check'
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { POSTGRES } from '../support/database.js'
-import { notesIn, transactionalPool } from '../support/host.js'
+import { once } from '../../src/once/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { notesIn, transactionalPool } from '../support/host.ts'
 
 const WRITE = "INSERT INTO notes (text) VALUES ('#' || coalesce(current_setting('app.tenant', true), ''))"
 // A lent client does not send SET TRANSACTION to Postgres, so it takes the SELECT to show an aborted transaction.
@@ -36,7 +36,7 @@ const script = fc
       minLength: 2,
       maxLength: 3,
     }),
-    fc.infiniteStream(fc.tuple(fc.nat(), fc.integer({ min: 1, max: 4 }))),
+    fc.iterator(fc.tuple(fc.nat(), fc.integer({ min: 1, max: 4 })), { minLength: Infinity }),
   )
   .map(([statements, turns]) => {
     const queues = statements.map((own, client) => own.map((sql) => ({ client, sql })))

@@ -2,13 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import pg from 'pg'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { insertNote, ONE, startHost, stored, transactionalPool } from '../support/host.js'
-import { times, verdict } from '../support/http.js'
-import { startPgBouncer } from '../support/pgbouncer.js'
-import { needs, until } from '../support/programs.js'
-import { seededRandom } from '../support/random.js'
-import { openSession, sql } from '../support/sql.js'
+import { POSTGRES } from '../support/database.ts'
+import { insertNote, ONE, startHost, stored, transactionalPool } from '../support/host.ts'
+import { times, verdict } from '../support/http.ts'
+import { startPgBouncer } from '../support/pgbouncer.ts'
+import { needs, until } from '../support/programs.ts'
+import { seededRandom } from '../support/random.ts'
+import { openSession, sql } from '../support/sql.ts'
 
 t.test("a pool's query_timeout on a locked row gives 503, and then one row", POSTGRES, async (t) => {
   // The migration and the final count have a pool of their own, so that the timeout cannot cut them short.

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs'
 import t from 'tap'
-import { migration, once, prune } from '../../src/once/index.js'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
-import { addNote, NOTHING, ONE, startHost, stored, transactionalPool } from '../support/host.js'
-import { times, verdict } from '../support/http.js'
-import { ROOT } from '../support/service.js'
-import { count, openSession, sql } from '../support/sql.js'
+import { migration, once, prune } from '../../src/once/index.ts'
+import { emptyDatabase, POSTGRES } from '../support/database.ts'
+import { addNote, NOTHING, ONE, startHost, stored, transactionalPool } from '../support/host.ts'
+import { times, verdict } from '../support/http.ts'
+import { ROOT } from '../support/service.ts'
+import { count, openSession, sql } from '../support/sql.ts'
 
 const KEY = { scope: 'shop', operation: 'ship', key: 'key' }
 

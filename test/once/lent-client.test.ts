@@ -1,10 +1,10 @@
 import pg from 'pg'
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { splitAtTransactionControl } from '../../src/once/transaction-control.js'
-import { POSTGRES } from '../support/database.js'
-import { addNote, notesIn, transactionalPool } from '../support/host.js'
-import { sql } from '../support/sql.js'
+import { once } from '../../src/once/index.ts'
+import { splitAtTransactionControl } from '../../src/once/transaction-control.ts'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, notesIn, transactionalPool } from '../support/host.ts'
+import { sql } from '../support/sql.ts'
 
 const KEY = { scope: 'shop', operation: 'ship', key: 'key' }
 const fail = () => Promise.reject(new Error('undo'))

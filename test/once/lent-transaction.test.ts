@@ -2,9 +2,9 @@
 import { EventEmitter } from 'node:events'
 import { Readable } from 'node:stream'
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { POSTGRES } from '../support/database.js'
-import { addNote, gate, notesIn, startApp, transactionalPool } from '../support/host.js'
+import { once } from '../../src/once/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, gate, notesIn, startApp, transactionalPool } from '../support/host.ts'
 
 const KEY = { scope: 'ann', operation: 'note', key: 'key', timeout: 3000 }
 

@@ -1,9 +1,9 @@
 import { runInNewContext } from 'node:vm'
 import pg from 'pg'
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { POSTGRES } from '../support/database.js'
-import { addNote, gate, NOTHING, notesIn, ONE, stored, transactionalPool } from '../support/host.js'
+import { once } from '../../src/once/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, gate, NOTHING, notesIn, ONE, stored, transactionalPool } from '../support/host.ts'
 
 const KEY = { scope: 'shop', operation: 'ship', key: 'event 1' }
 const raise = (tx, state) => tx.query(`DO $$ BEGIN RAISE SQLSTATE '${state}'; END $$`)

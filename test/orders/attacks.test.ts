@@ -1,9 +1,9 @@
 // The twelve cases that an idempotent orders API is most often caught out by.
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
-import { send, tally, times, verdict } from '../support/http.js'
-import { pauseWriters } from '../support/sql.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
+import { send, tally, times, verdict } from '../support/http.ts'
+import { pauseWriters } from '../support/sql.ts'
 
 const api = await serviceFor(t)
 const ordersWithKey = async (key) => (await api.list({ idempotency_key: key })).body.data

@@ -1,12 +1,12 @@
 // Postgres does not notice that a waiting backend's client has gone, so a replica must not leave backends behind.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { serviceFor } from '../support/api.js'
-import { startCluster } from '../support/cluster.js'
-import { POSTGRES } from '../support/database.js'
-import { send, tally, times } from '../support/http.js'
-import { needs, until } from '../support/programs.js'
-import { count, countLockWaiters, holdOpen } from '../support/sql.js'
+import { serviceFor } from '../support/api.ts'
+import { startCluster } from '../support/cluster.ts'
+import { POSTGRES } from '../support/database.ts'
+import { send, tally, times } from '../support/http.ts'
+import { needs, until } from '../support/programs.ts'
+import { count, countLockWaiters, holdOpen } from '../support/sql.ts'
 
 const POOL = 4
 

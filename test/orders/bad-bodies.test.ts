@@ -1,7 +1,7 @@
 // On the order routes, unlike a host's own, a replay survives a body that cannot be read.
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { times, verdict } from '../support/http.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { times, verdict } from '../support/http.ts'
 
 const BAD_REQUESTS: [string, unknown, object?][] = [
   ['422 validation-failed', { ...WIDGET, unknown: 1 }],

@@ -1,6 +1,6 @@
 import t from 'tap'
-import { CART, cartOf, faultsOf, outcomeOf, serviceFor, WIDGET } from '../support/api.js'
-import { tally, times, verdict } from '../support/http.js'
+import { CART, cartOf, faultsOf, outcomeOf, serviceFor, WIDGET } from '../support/api.ts'
+import { tally, times, verdict } from '../support/http.ts'
 
 const api = await serviceFor(t)
 const withLine = (change) => ({ lines: [WIDGET, { ...WIDGET, ...change }] })

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import t from 'tap'
-import { faultsOf, outcomeOf, serviceFor } from '../support/api.js'
-import { tally, times, verdict } from '../support/http.js'
+import { faultsOf, outcomeOf, serviceFor } from '../support/api.ts'
+import { tally, times, verdict } from '../support/http.ts'
 
 const api = await serviceFor(t)
 const newId = async () => (await api.create(randomUUID())).body.id

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { startDatabaseProxy } from '../support/database-proxy.js'
-import { anyDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, send, tally, timed, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { count, holdKey, holdOpen, openSession, sql, urlWith } from '../support/sql.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { startDatabaseProxy } from '../support/database-proxy.ts'
+import { anyDatabase, POSTGRES } from '../support/database.ts'
+import { inParallel, send, tally, timed, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { count, holdKey, holdOpen, openSession, sql, urlWith } from '../support/sql.ts'
 
 /** A write that had waited for the held one would end at much the same moment, so it must be a second ahead. */
 const endedWellBefore = (held, other) => other.seconds < held.seconds - 1

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { post, tally, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { post, tally, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
 
 const api = await serviceFor(t)
 

@@ -1,12 +1,12 @@
 import t from 'tap'
-import { metric } from '../service/observe.js'
-import { allData, CART, faultsOf, ordersApi, serviceFor } from '../support/api.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, timed, verdict } from '../support/http.js'
-import { startPgBouncer } from '../support/pgbouncer.js'
-import { needs, until } from '../support/programs.js'
-import { asTenant, SECRET } from '../support/service.js'
-import { holdKey, holdOpen, sql } from '../support/sql.js'
+import { metric } from '../service/observe.ts'
+import { allData, CART, faultsOf, ordersApi, serviceFor } from '../support/api.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { inParallel, timed, verdict } from '../support/http.ts'
+import { startPgBouncer } from '../support/pgbouncer.ts'
+import { needs, until } from '../support/programs.ts'
+import { asTenant, SECRET } from '../support/service.ts'
+import { holdKey, holdOpen, sql } from '../support/sql.ts'
 
 const named = (events) => events.map(({ type, order }) => `${type} ${order.idempotency_key}`)
 

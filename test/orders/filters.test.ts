@@ -1,8 +1,8 @@
 import * as fc from 'fast-check'
 import t from 'tap'
-import { allData, serviceFor } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
-import { ONE_LINE, sql } from '../support/sql.js'
+import { allData, serviceFor } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
+import { ONE_LINE, sql } from '../support/sql.ts'
 
 t.test('any mix of filters pages through exactly its orders', POSTGRES, async (t) => {
   const api = await serviceFor(t)

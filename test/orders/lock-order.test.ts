@@ -1,12 +1,12 @@
 // Two replicas batch the same two writes in opposite orders. Retries would hide a deadlock, so this watches the errors.
 import t from 'tap'
-import { OrderDatabase } from '../../src/orders/database.js'
-import { contentOf } from '../../src/orders/order.js'
-import { changeIdentity, createIdentity, orderChanger, orderCreator } from '../../src/orders/repository.js'
-import { deadlineIn } from '../../src/postgres/connection.js'
-import { WIDGET } from '../support/api.js'
-import { anyPool, POSTGRES } from '../support/database.js'
-import { ONE_LINE, pauseWriters } from '../support/sql.js'
+import { OrderDatabase } from '../../src/orders/database.ts'
+import { contentOf } from '../../src/orders/order.ts'
+import { changeIdentity, createIdentity, orderChanger, orderCreator } from '../../src/orders/repository.ts'
+import { deadlineIn } from '../../src/postgres/connection.ts'
+import { WIDGET } from '../support/api.ts'
+import { anyPool, POSTGRES } from '../support/database.ts'
+import { ONE_LINE, pauseWriters } from '../support/sql.ts'
 
 const metrics = { countOutcome() {}, countHeldFeed() {}, observeBatch() {}, watch() {} }
 const common = () => ({ tenant: 'shop', deadline: deadlineIn(8000) })

@@ -1,12 +1,12 @@
 // Building a large page holds the event loop. If several were built in one turn, every other request would wait for all.
 import t from 'tap'
-import { OrderDatabase } from '../../src/orders/database.js'
-import { listEvents } from '../../src/orders/events.js'
-import { listOrders } from '../../src/orders/list.js'
-import { deadlineIn } from '../../src/postgres/connection.js'
-import { anyPool, POSTGRES } from '../support/database.js'
-import { times } from '../support/http.js'
-import { ONE_LINE } from '../support/sql.js'
+import { OrderDatabase } from '../../src/orders/database.ts'
+import { listEvents } from '../../src/orders/events.ts'
+import { listOrders } from '../../src/orders/list.ts'
+import { deadlineIn } from '../../src/postgres/connection.ts'
+import { anyPool, POSTGRES } from '../support/database.ts'
+import { times } from '../support/http.ts'
+import { ONE_LINE } from '../support/sql.ts'
 
 const PAGES = 4
 

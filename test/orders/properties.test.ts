@@ -1,8 +1,8 @@
 import * as fc from 'fast-check'
 import t from 'tap'
-import { hasAtMostDecimals, TOTAL_LIMIT, totalOf } from '../../src/orders/money.js'
-import { CART, serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
+import { hasAtMostDecimals, TOTAL_LIMIT, totalOf } from '../../src/orders/money.ts'
+import { CART, serviceFor, WIDGET } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
 
 fc.configureGlobal({ seed: 20270104 })
 const api = await serviceFor(t)

@@ -1,6 +1,6 @@
 import t from 'tap'
-import { allData, allPages, cartOf, serviceFor, WIDGET } from '../support/api.js'
-import { send, times, verdict } from '../support/http.js'
+import { allData, allPages, cartOf, serviceFor, WIDGET } from '../support/api.ts'
+import { send, times, verdict } from '../support/http.ts'
 
 const api = await serviceFor(t)
 const orders = []

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { CART, faultsOf, outcomeOf, serviceFor } from '../support/api.js'
-import { startDatabaseProxy } from '../support/database-proxy.js'
-import { POSTGRES } from '../support/database.js'
-import { times, verdict } from '../support/http.js'
-import { needs, run, until } from '../support/programs.js'
-import { sql } from '../support/sql.js'
-import { metric } from '../service/observe.js'
+import { CART, faultsOf, outcomeOf, serviceFor } from '../support/api.ts'
+import { startDatabaseProxy } from '../support/database-proxy.ts'
+import { POSTGRES } from '../support/database.ts'
+import { times, verdict } from '../support/http.ts'
+import { needs, run, until } from '../support/programs.ts'
+import { sql } from '../support/sql.ts'
+import { metric } from '../service/observe.ts'
 
 const api = await serviceFor(t)
 const REASON = { reason: 'Jane has moved away' }

@@ -1,10 +1,10 @@
 import t from 'tap'
-import { ordersApi, serviceFor } from '../support/api.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { send, tally, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { asTenant, SECRET } from '../support/service.js'
-import { countLockWaiters, holdOpen, sql, urlWith } from '../support/sql.js'
+import { ordersApi, serviceFor } from '../support/api.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { send, tally, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { asTenant, SECRET } from '../support/service.ts'
+import { countLockWaiters, holdOpen, sql, urlWith } from '../support/sql.ts'
 
 t.test(
   "one tenant's slow lists leave room for writes and /readyz, and other tenants' reads go next",

@@ -1,9 +1,9 @@
 import t from 'tap'
-import { ordersApi, serviceFor } from '../support/api.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { until } from '../support/programs.js'
-import { asTenant, SECRET } from '../support/service.js'
-import { count, ONE_LINE, sql } from '../support/sql.js'
+import { ordersApi, serviceFor } from '../support/api.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { until } from '../support/programs.ts'
+import { asTenant, SECRET } from '../support/service.ts'
+import { count, ONE_LINE, sql } from '../support/sql.ts'
 
 const ROWS = 60_000
 

@@ -1,11 +1,11 @@
 // On a schema that cannot keep the guarantee, the service refuses, says why, and recovers once the schema is mended.
 import { randomBytes } from 'node:crypto'
 import t from 'tap'
-import { outcomeOf, serviceFor } from '../support/api.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { send, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { count, countLockWaiters, holdOpen, sql, urlWith } from '../support/sql.js'
+import { outcomeOf, serviceFor } from '../support/api.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { send, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { count, countLockWaiters, holdOpen, sql, urlWith } from '../support/sql.ts'
 
 const readiness = async (api) => (await send(`${api.url}/readyz`)).status
 const DROP_CONSTRAINT = 'ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique'

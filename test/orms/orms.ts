@@ -5,8 +5,8 @@ import { drizzle } from 'drizzle-orm/node-postgres'
 import { pgTable, serial, text } from 'drizzle-orm/pg-core'
 import Knex from 'knex'
 import { Kysely, PostgresDialect, sql } from 'kysely'
-import { addNote, gate } from '../support/host.js'
-import { getPrismaClientClass } from './prisma/generated.js'
+import { addNote, gate } from '../support/host.ts'
+import { getPrismaClientClass } from './prisma/generated.ts'
 
 export const PrismaClient = getPrismaClientClass()
 

@@ -1,10 +1,10 @@
 // Unchanged handlers, on each library, protected through `config.idempotent` and a TransactionalPool.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { gate, NOTHING, notesIn, startApp, transactionalPool } from '../support/host.js'
-import { tally, times } from '../support/http.js'
-import { keep, leaveOpen, ORMS, undo } from './orms.js'
+import { POSTGRES } from '../support/database.ts'
+import { gate, NOTHING, notesIn, startApp, transactionalPool } from '../support/host.ts'
+import { tally, times } from '../support/http.ts'
+import { keep, leaveOpen, ORMS, undo } from './orms.ts'
 
 for (const [name, open] of Object.entries(ORMS)) {
   t.test(name, POSTGRES, async (t) => {

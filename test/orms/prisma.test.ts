@@ -1,10 +1,10 @@
 // Prisma sends the `findUnique` calls and `$transaction([…])` lists of one tick together, in the first caller's context.
 import { PrismaPg } from '@prisma/adapter-pg'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { gate, notesIn, startApp, transactionalPool } from '../support/host.js'
-import { times } from '../support/http.js'
-import { PrismaClient, prismaOn } from './orms.js'
+import { POSTGRES } from '../support/database.ts'
+import { gate, notesIn, startApp, transactionalPool } from '../support/host.ts'
+import { times } from '../support/http.ts'
+import { PrismaClient, prismaOn } from './orms.ts'
 
 const REQUESTS = 6
 

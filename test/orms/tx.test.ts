@@ -1,9 +1,9 @@
 // The libraries that accept a client, on the `tx` of a plain pg.Pool.
 import t from 'tap'
-import { once } from '../../src/once/index.js'
-import { POSTGRES } from '../support/database.js'
-import { NOTHING, notesIn, startHost } from '../support/host.js'
-import { keep, leaveOpen, ORMS, undo } from './orms.js'
+import { once } from '../../src/once/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { NOTHING, notesIn, startHost } from '../support/host.ts'
+import { keep, leaveOpen, ORMS, undo } from './orms.ts'
 
 /** Each runs `work` on a `tx`, and tells whether that committed. */
 const FORMS = {

@@ -1,9 +1,9 @@
 // Requests that share a transaction must not share their troubles.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { afterWriting, fail, insertNote, startHost } from '../support/host.js'
-import { tally, times } from '../support/http.js'
+import { POSTGRES } from '../support/database.ts'
+import { afterWriting, fail, insertNote, startHost } from '../support/host.ts'
+import { tally, times } from '../support/http.ts'
 
 t.test('a batch shares a transaction, and a handler that fails or declines does so alone', POSTGRES, async (t) => {
   // Requests that trickle in, as they do on a busy machine, would each be a batch of their own.

@@ -1,10 +1,10 @@
 // Whatever a handler does, its key ends up either free or fully stored.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { afterWriting, fail, gate, insertNote, NOTHING, ONE, startHost } from '../support/host.js'
-import { tally, timed, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
+import { POSTGRES } from '../support/database.ts'
+import { afterWriting, fail, gate, insertNote, NOTHING, ONE, startHost } from '../support/host.ts'
+import { tally, timed, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
 
 const never = () => new Promise(() => {})
 

@@ -3,10 +3,10 @@ import swagger from '@fastify/swagger'
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
 import t from 'tap'
-import { idempotency } from '../../src/plugin/index.js'
-import { POSTGRES } from '../support/database.js'
-import { insertNote, NewNote, Note, startHost } from '../support/host.js'
-import { post, times, verdict } from '../support/http.js'
+import { idempotency } from '../../src/plugin/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { insertNote, NewNote, Note, startHost } from '../support/host.ts'
+import { post, times, verdict } from '../support/http.ts'
 
 const schema = { body: NewNote, response: { 201: Note } }
 const host = await startHost(t, {

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check'
 import t from 'tap'
-import { parseKey } from '../../src/plugin/key.js'
+import { parseKey } from '../../src/plugin/key.ts'
 
 fc.configureGlobal({ seed: 20270104, numRuns: 5000 })
 

@@ -5,10 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import fastify from 'fastify'
 import pg from 'pg'
 import t from 'tap'
-import { idempotency } from '../../src/plugin/index.js'
-import { POSTGRES } from '../support/database.js'
-import { addNote, insertNote, NOTHING, ONE, startApp, startHost, transactionalPool } from '../support/host.js'
-import { post, verdict } from '../support/http.js'
+import { idempotency } from '../../src/plugin/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, insertNote, NOTHING, ONE, startApp, startHost, transactionalPool } from '../support/host.ts'
+import { post, verdict } from '../support/http.ts'
 
 const savedRows = async ({ pool }) => JSON.stringify((await pool.query('SELECT * FROM idempotency_keys')).rows)
 const inject = (app, url = '/', payload: any = {}, headers = {}) =>

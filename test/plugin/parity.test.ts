@@ -12,9 +12,9 @@ import fastify from 'fastify'
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod'
 import t from 'tap'
 import { z } from 'zod'
-import { idempotency } from '../../src/plugin/index.js'
-import { POSTGRES } from '../support/database.js'
-import { addNote, notesIn, transactionalPool } from '../support/host.js'
+import { idempotency } from '../../src/plugin/index.ts'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, notesIn, transactionalPool } from '../support/host.ts'
 
 const STAGES = ['onRequest', 'preParsing', 'preValidation', 'preHandler', 'preSerialization', 'onError', 'onSend']
 const CARD = '4242424242424242'

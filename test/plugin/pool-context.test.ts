@@ -1,10 +1,10 @@
 // Which queries on a TransactionalPool join a request's transaction.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { addNote, gate, notesIn, startApp, transactionalPool } from '../support/host.js'
-import { tally, times } from '../support/http.js'
-import { until } from '../support/programs.js'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, gate, notesIn, startApp, transactionalPool } from '../support/host.ts'
+import { tally, times } from '../support/http.ts'
+import { until } from '../support/programs.ts'
 
 t.test('hooks between the handler and the commit join; earlier and later ones do not', POSTGRES, async (t) => {
   // With one connection, a hook that wanted a second would wait for ever.

@@ -1,9 +1,9 @@
 // Two replicas both miss the lookup, and one commits while the other's handler is running.
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { addNote, gate, ONE, startApp, transactionalPool } from '../support/host.js'
-import { until } from '../support/programs.js'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, gate, ONE, startApp, transactionalPool } from '../support/host.ts'
+import { until } from '../support/programs.ts'
 
 const losers = {
   'queries, and would find the money spent': async (pool, reply) =>

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { addNote, gate, NOTHING, ONE, startApp } from '../support/host.js'
-import { tally, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, gate, NOTHING, ONE, startApp } from '../support/host.ts'
+import { tally, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
 
 t.test("key finds a webhook's event id", POSTGRES, async (t) => {
   const host = await startApp(t, { idempotent: { key: ({ body }) => body.id } })

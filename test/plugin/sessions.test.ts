@@ -1,11 +1,11 @@
 // Handlers that treat a pooled client as a session of their own.
 import { AsyncResource } from 'node:async_hooks'
 import t from 'tap'
-import { POSTGRES } from '../support/database.js'
-import { addNote, NOTHING, startApp, transactionalPool } from '../support/host.js'
-import { tally, times } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { count } from '../support/sql.js'
+import { POSTGRES } from '../support/database.ts'
+import { addNote, NOTHING, startApp, transactionalPool } from '../support/host.ts'
+import { tally, times } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { count } from '../support/sql.ts'
 
 const CLEAN_UPS = {
   'a reset after the reply': (client, reply) =>

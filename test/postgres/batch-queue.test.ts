@@ -1,7 +1,7 @@
 import t from 'tap'
-import { BatchQueue } from '../../src/postgres/batch-queue.js'
-import { deadlineIn } from '../../src/postgres/connection.js'
-import { DatabaseUnavailable } from '../../src/postgres/errors.js'
+import { BatchQueue } from '../../src/postgres/batch-queue.ts'
+import { deadlineIn } from '../../src/postgres/connection.ts'
+import { DatabaseUnavailable } from '../../src/postgres/errors.ts'
 
 /** Items are named by their tenant's letter and a number. `work` may fail or delay a batch. */
 function queueOf(options = {}, work = async (_names) => {}) {

@@ -1,10 +1,10 @@
 import { chmodSync, chownSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { startCluster } from '../support/cluster.js'
-import { launch, needs, run, scratchFolder, unprivileged, until } from '../support/programs.js'
-import { CLI } from '../support/service.js'
-import { sql } from '../support/sql.js'
+import { startCluster } from '../support/cluster.ts'
+import { launch, needs, run, scratchFolder, unprivileged, until } from '../support/programs.ts'
+import { CLI } from '../support/service.ts'
+import { sql } from '../support/sql.ts'
 
 async function migrate(DATABASE_URL) {
   const program = launch(process.execPath, [CLI, 'migrate'], { env: { DATABASE_URL } })

@@ -1,10 +1,10 @@
 import { join } from 'node:path'
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { migratedDatabase, POSTGRES } from '../support/database.js'
-import { inParallel, times } from '../support/http.js'
-import { scratchFolder, until } from '../support/programs.js'
-import { sql, urlWith } from '../support/sql.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { migratedDatabase, POSTGRES } from '../support/database.ts'
+import { inParallel, times } from '../support/http.ts'
+import { scratchFolder, until } from '../support/programs.ts'
+import { sql, urlWith } from '../support/sql.ts'
 
 for (const [name, options, settings] of [
   ['Postgres', POSTGRES, async () => ({ DATABASE_URL: await migratedDatabase() })],

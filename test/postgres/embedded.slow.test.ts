@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { ordersApi, serviceFor } from '../support/api.js'
-import { scratchFolder, until } from '../support/programs.js'
-import { CLI, startServer } from '../support/service.js'
+import { ordersApi, serviceFor } from '../support/api.ts'
+import { scratchFolder, until } from '../support/programs.ts'
+import { CLI, startServer } from '../support/service.ts'
 
 t.test('the embedded database is for one process at a time', async (t) => {
   const first = await serviceFor(t, { DATA_DIR: scratchFolder() })

@@ -1,7 +1,7 @@
 import { setImmediate as settled } from 'node:timers/promises'
 import t from 'tap'
-import { deadlineIn } from '../../src/postgres/connection.js'
-import { Limiter } from '../../src/postgres/limiter.js'
+import { deadlineIn } from '../../src/postgres/connection.ts'
+import { Limiter } from '../../src/postgres/limiter.ts'
 
 /** Jobs are named by their tenant's letter and a number, and run until the test ends them. */
 function limited(places) {

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs'
 import { runner } from 'node-pg-migrate'
 import t from 'tap'
-import { outcomeOf, serviceFor, WIDGET } from '../support/api.js'
-import { emptyDatabase, POSTGRES } from '../support/database.js'
-import { times, verdict } from '../support/http.js'
-import { startPgBouncer } from '../support/pgbouncer.js'
-import { needs, run } from '../support/programs.js'
-import { CLI, ROOT } from '../support/service.js'
-import { count, sql, urlWith } from '../support/sql.js'
+import { outcomeOf, serviceFor, WIDGET } from '../support/api.ts'
+import { emptyDatabase, POSTGRES } from '../support/database.ts'
+import { times, verdict } from '../support/http.ts'
+import { startPgBouncer } from '../support/pgbouncer.ts'
+import { needs, run } from '../support/programs.ts'
+import { CLI, ROOT } from '../support/service.ts'
+import { count, sql, urlWith } from '../support/sql.ts'
 
 const migrateCommand = (DATABASE_URL) => run(process.execPath, [CLI, 'migrate'], { env: { DATABASE_URL } })
 

@@ -1,13 +1,13 @@
 import t from 'tap'
-import { CAPACITY } from '../../src/service/admission.js'
-import { ordersApi, serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
-import { tally, times, verdict } from '../support/http.js'
-import { until } from '../support/programs.js'
-import { asTenant, SECRET } from '../support/service.js'
-import { createHead, head, openSockets } from '../support/sockets.js'
-import { LARGEST_CART } from './largest.js'
-import { logOf, metric } from './observe.js'
+import { CAPACITY } from '../../src/service/admission.ts'
+import { ordersApi, serviceFor, WIDGET } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
+import { tally, times, verdict } from '../support/http.ts'
+import { until } from '../support/programs.ts'
+import { asTenant, SECRET } from '../support/service.ts'
+import { createHead, head, openSockets } from '../support/sockets.ts'
+import { LARGEST_CART } from './largest.ts'
+import { logOf, metric } from './observe.ts'
 
 const BODY_LIMIT = 512 * 1024
 const LOUD = asTenant('loud')

@@ -1,6 +1,6 @@
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { createHead, head, openSockets, readAll, statusesIn } from '../support/sockets.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { createHead, head, openSockets, readAll, statusesIn } from '../support/sockets.ts'
 
 const api = await serviceFor(t)
 t.jobs = 5

@@ -1,6 +1,6 @@
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { send } from '../support/http.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { send } from '../support/http.ts'
 
 const api = await serviceFor(t, { CORS_ORIGINS: 'https://Shop.example/, http://localhost:5173' })
 const preflight = (origin) =>

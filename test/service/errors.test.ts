@@ -1,8 +1,8 @@
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { post, send } from '../support/http.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { post, send } from '../support/http.ts'
 
 const api = await serviceFor(t)
 

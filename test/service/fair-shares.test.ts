@@ -1,5 +1,5 @@
 import t from 'tap'
-import { FairShares } from '../../src/service/fair-shares.js'
+import { FairShares } from '../../src/service/fair-shares.ts'
 
 const CAPACITY = { requests: 1200, bodyBytes: 100, responseBytes: 100 }
 

@@ -2,9 +2,9 @@
 // Usage: flood.ts URL KIND CONNECTIONS HEADERS_AS_JSON. It prints each status the first time that it gets it.
 import { once } from 'node:events'
 import { connect } from 'node:net'
-import { times } from '../support/http.js'
-import { createHead, head } from '../support/sockets.js'
-import { LARGEST_CART, LARGEST_ORDERS } from './largest.js'
+import { times } from '../support/http.ts'
+import { createHead, head } from '../support/sockets.ts'
+import { LARGEST_CART, LARGEST_ORDERS } from './largest.ts'
 
 const LIFETIME_MS = 60_000
 const [url, kind, connections, headersJson] = process.argv.slice(2)

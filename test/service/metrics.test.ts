@@ -1,7 +1,7 @@
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { send } from '../support/http.js'
-import { metric } from './observe.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { send } from '../support/http.ts'
+import { metric } from './observe.ts'
 
 t.test('the series that alerts watch start at 0', async (t) => {
   const api = await serviceFor(t)

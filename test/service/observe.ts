@@ -1,4 +1,4 @@
-import { send } from '../support/http.js'
+import { send } from '../support/http.ts'
 
 /** The value of one series, or `undefined` if `/metrics` lacks it. */
 export async function metric(service, series) {

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { generateSource } from 'oazapfts'
 import t from 'tap'
-import { document, serviceFor, WIDGET } from '../support/api.js'
-import { send } from '../support/http.js'
-import { run } from '../support/programs.js'
-import { ROOT } from '../support/service.js'
+import { document, serviceFor, WIDGET } from '../support/api.ts'
+import { send } from '../support/http.ts'
+import { run } from '../support/programs.ts'
+import { ROOT } from '../support/service.ts'
 
 const api = await serviceFor(t)
 
@@ -50,7 +50,8 @@ t.test('a client from an unrelated generator type-checks, creates and replays', 
        console.log(answer.status, order?.id, order?.total_price)
      }`,
   )
-  await run(`${ROOT}node_modules/.bin/tsc`, ['--strict', '--skipLibCheck', '--module', 'nodenext', `${folder}/main.ts`])
+  const flags = ['--ignoreConfig', '--strict', '--skipLibCheck', '--module', 'nodenext']
+  await run(`${ROOT}node_modules/.bin/tsc`, [...flags, `${folder}/main.ts`])
   t.equal(await run(process.execPath, [`${folder}/main.js`]), '201 1 0.3\n200 1 0.3\n')
 })
 

@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { cartOf, serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
-import { bearer, startGateway } from '../support/gateway.js'
-import { post, send, tally, timed, times } from '../support/http.js'
-import { launch, needs, until } from '../support/programs.js'
-import { asTenant, ROOT, SECRET } from '../support/service.js'
-import { openSession } from '../support/sql.js'
-import { LARGEST_CART, LARGEST_ORDERS } from './largest.js'
-import { metric } from './observe.js'
+import { cartOf, serviceFor, WIDGET } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
+import { bearer, startGateway } from '../support/gateway.ts'
+import { post, send, tally, timed, times } from '../support/http.ts'
+import { launch, needs, until } from '../support/programs.ts'
+import { asTenant, ROOT, SECRET } from '../support/service.ts'
+import { openSession } from '../support/sql.ts'
+import { LARGEST_CART, LARGEST_ORDERS } from './largest.ts'
+import { metric } from './observe.ts'
 
 // More than one tenant's share of open requests.
 const CONNECTIONS = 1100
@@ -54,7 +54,7 @@ async function lockOrders(t, service) {
 
 async function startFlood(t, url, kind, headers, connections = CONNECTIONS) {
   const settings = [url, kind, String(connections), JSON.stringify(headers)]
-  const flood = launch(process.execPath, ['--import=tsx', 'test/service/flood.ts', ...settings], { cwd: ROOT })
+  const flood = launch(process.execPath, ['test/service/flood.ts', ...settings], { cwd: ROOT })
   t.teardown(() => flood.stop('SIGKILL'))
   await flood.ready(() => flood.output.includes('flooding'))
   return flood

@@ -1,7 +1,7 @@
 import t from 'tap'
-import { serviceFor, WIDGET } from '../support/api.js'
-import { needs } from '../support/programs.js'
-import { openSwaggerUi, startBrowser } from '../support/swagger-ui.js'
+import { serviceFor, WIDGET } from '../support/api.ts'
+import { needs } from '../support/programs.ts'
+import { openSwaggerUi, startBrowser } from '../support/swagger-ui.ts'
 
 const order = (item, more = {}) => JSON.stringify({ ...WIDGET, item, ...more })
 

@@ -1,8 +1,8 @@
 import t from 'tap'
-import { ordersApi, serviceFor, WIDGET } from '../support/api.js'
-import { POSTGRES } from '../support/database.js'
-import { send, times, verdict } from '../support/http.js'
-import { asTenant, SECRET } from '../support/service.js'
+import { ordersApi, serviceFor, WIDGET } from '../support/api.ts'
+import { POSTGRES } from '../support/database.ts'
+import { send, times, verdict } from '../support/http.ts'
+import { asTenant, SECRET } from '../support/service.ts'
 
 t.test('a local service refuses what looks proxied', async (t) => {
   const api = await serviceFor(t)

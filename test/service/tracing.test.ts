@@ -5,11 +5,11 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import t from 'tap'
-import { ordersApi, WIDGET } from '../support/api.js'
-import { anyDatabase } from '../support/database.js'
-import { send, times } from '../support/http.js'
-import { scratchFolder } from '../support/programs.js'
-import { CLI, ROOT, startServer } from '../support/service.js'
+import { ordersApi, WIDGET } from '../support/api.ts'
+import { anyDatabase } from '../support/database.ts'
+import { send, times } from '../support/http.ts'
+import { scratchFolder } from '../support/programs.ts'
+import { CLI, ROOT, startServer } from '../support/service.ts'
 
 /** The manual's own script, in a folder from which it finds its packages. */
 function saveRecipe() {

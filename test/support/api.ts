@@ -2,9 +2,9 @@ import assert from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
 import { Ajv2020 } from 'ajv/dist/2020.js'
 import addFormats from 'ajv-formats'
-import { anyDatabase } from './database.js'
-import { post, send } from './http.js'
-import { ROOT, startService } from './service.js'
+import { anyDatabase } from './database.ts'
+import { post, send } from './http.ts'
+import { ROOT, startService } from './service.ts'
 
 export const WIDGET = { item: 'Widget', quantity: 3, price: 0.1 }
 

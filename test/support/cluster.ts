@@ -1,7 +1,7 @@
 import { appendFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { freePort, launch, run, scratchFolder, unprivileged } from './programs.js'
-import { sql } from './sql.js'
+import { freePort, launch, run, scratchFolder, unprivileged } from './programs.ts'
+import { sql } from './sql.ts'
 
 /** A Postgres server of our own, durable as by default, that a test may crash. */
 export async function startCluster(settings = {}) {

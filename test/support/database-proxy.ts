@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
-import { urlWith } from './sql.js'
+import { urlWith } from './sql.ts'
 
 /** A query that commits: a write of orders, or the end of a transaction. */
 const COMMITS = /(create|close|redact)_orders|COMMIT\b/

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import pg from 'pg'
-import { scratchFolder } from './programs.js'
-import { createDatabase } from './sql.js'
+import { scratchFolder } from './programs.ts'
+import { createDatabase } from './sql.ts'
 
 const { TEST_DATABASE_URL, TEST_TEMPLATE } = process.env
 
@@ -25,8 +25,8 @@ export async function anyPool(t, config = {}) {
     t.teardown(() => pool.end())
     return pool
   }
-  const { openEmbedded } = await import('../../src/postgres/embedded.js')
-  const { migrate } = await import('../../src/postgres/migrations.js')
+  const { openEmbedded } = await import('../../src/postgres/embedded.ts')
+  const { migrate } = await import('../../src/postgres/migrations.ts')
   const { pool, close } = await openEmbedded(scratchFolder())
   t.teardown(close)
   await migrate(pool)

@@ -1,7 +1,7 @@
 import { cpSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { findProgram, freePort, isListening, launch, scratchFolder, unprivileged } from './programs.js'
-import { ROOT, SECRET } from './service.js'
+import { findProgram, freePort, isListening, launch, scratchFolder, unprivileged } from './programs.ts'
+import { ROOT, SECRET } from './service.ts'
 
 export const tokenOf = (tenant) => `token-of-${tenant}`
 export const bearer = (tenant) => ({ authorization: `Bearer ${tokenOf(tenant)}` })

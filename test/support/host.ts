@@ -1,8 +1,8 @@
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
-import { idempotency, migration, TransactionalPool } from '../../src/plugin/index.js'
-import { anyPool, emptyDatabase } from './database.js'
-import { post } from './http.js'
+import { idempotency, migration, TransactionalPool } from '../../src/plugin/index.ts'
+import { anyPool, emptyDatabase } from './database.ts'
+import { post } from './http.ts'
 
 export const NOTES = 'CREATE TABLE IF NOT EXISTS notes (id serial PRIMARY KEY, text text NOT NULL)'
 

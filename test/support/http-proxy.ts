@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { buffer } from 'node:stream/consumers'
-import { send } from './http.js'
+import { send } from './http.ts'
 
 /**
  * An HTTP server in front of `target`. For each request, `handle` gets `forward`, which passes the

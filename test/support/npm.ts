@@ -1,4 +1,4 @@
-import { run } from './programs.js'
+import { run } from './programs.ts'
 
 // npm keeps the user's own registry and proxy settings, but not those of the npm that runs the tests.
 const env = Object.fromEntries(

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { freePort, isListening, launch, scratchFolder, unprivileged } from './programs.js'
-import { urlWith } from './sql.js'
+import { freePort, isListening, launch, scratchFolder, unprivileged } from './programs.ts'
+import { urlWith } from './sql.ts'
 
 /** PgBouncer in transaction mode, in front of the server that `databaseUrl` names. */
 export async function startPgBouncer(databaseUrl, settings = {}) {

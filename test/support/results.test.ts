@@ -1,8 +1,8 @@
 // A runner that hid a failure would make every other test worthless.
 import { spawnSync } from 'node:child_process'
 import t from 'tap'
-import { readResults, summarize } from './results.js'
-import { ROOT } from './service.js'
+import { readResults, summarize } from './results.ts'
+import { ROOT } from './service.ts'
 
 function resultsOf(code) {
   const args = ['--input-type=module', '--eval', `import t from 'tap'\n${code}`]

@@ -6,11 +6,11 @@ import { readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
-import { inParallel } from './http.js'
-import { onExit } from './programs.js'
-import { describeFile, readResults, summarize } from './results.js'
-import { ROOT } from './service.js'
-import { prepareTestServer } from './test-server.js'
+import { inParallel } from './http.ts'
+import { onExit } from './programs.ts'
+import { describeFile, readResults, summarize } from './results.ts'
+import { ROOT } from './service.ts'
+import { prepareTestServer } from './test-server.ts'
 
 const FILE_TIMEOUT_S = 600
 
@@ -37,7 +37,7 @@ console.log(`Database: ${server.description}\n`)
 
 async function runFile(file) {
   const started = performance.now()
-  const child = spawn(process.execPath, ['--import=tsx', file], {
+  const child = spawn(process.execPath, [file], {
     cwd: ROOT,
     env: { ...process.env, ...server.env, TAP_TIMEOUT: String(FILE_TIMEOUT_S) },
     stdio: ['ignore', 'pipe', 'pipe'],

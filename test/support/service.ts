@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url'
-import { launch } from './programs.js'
+import { launch } from './programs.ts'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const CLI = `${ROOT}dist/cli.js`

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect } from 'node:net'
-import { inParallel } from './http.js'
+import { inParallel } from './http.ts'
 
 /** The start of a request, as it goes over the wire. */
 export function head(method, path, headers = {}) {

@@ -1,5 +1,5 @@
 import pg from 'pg'
-import { until } from './programs.js'
+import { until } from './programs.ts'
 
 /** Runs SQL on a connection of its own, and returns the last statement's rows. */
 export async function sql(url, text, values?) {

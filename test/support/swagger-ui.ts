@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { chromium } from 'playwright-core'
-import { findProgram } from './programs.js'
+import { findProgram } from './programs.ts'
 
 /** A name for this machine that the browser does not trust as it trusts localhost. No other name resolves. */
 export const REMOTE_HOST = 'orders.test'

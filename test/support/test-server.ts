@@ -1,8 +1,8 @@
 // The Postgres server that the tests share.
-import { startCluster } from './cluster.js'
-import { findProgram, run } from './programs.js'
-import { CLI } from './service.js'
-import { createDatabase, sql } from './sql.js'
+import { startCluster } from './cluster.ts'
+import { findProgram, run } from './programs.ts'
+import { CLI } from './service.ts'
+import { createDatabase, sql } from './sql.ts'
 
 async function findServer() {
   const url = process.env.TEST_DATABASE_URL
