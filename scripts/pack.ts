@@ -27,8 +27,8 @@ const PACKAGES = [
     keywords: main.keywords.filter((word: string) => word !== 'orders'),
     dependencies: rangesOf('@types/pg', 'fastify-plugin', 'safe-stable-stringify'),
     // An ORM knows a pool by its class, so pg must be the host's own copy.
-    peerDependencies: rangesOf('fastify', 'pg'),
-    peerDependenciesMeta: { fastify: { optional: true } },
+    peerDependencies: rangesOf('fastify', 'pg', 'typebox'),
+    peerDependenciesMeta: { fastify: { optional: true }, typebox: { optional: true } },
   },
 ]
 

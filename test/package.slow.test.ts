@@ -6,8 +6,8 @@ import { npm } from './support/npm.ts'
 import { needs, run, scratchFolder } from './support/programs.ts'
 import { ROOT, startServer } from './support/service.ts'
 
-const CONSUMER = `
-import { Type } from '@sinclair/typebox'
+const consumerOf = (typebox) => `
+import { Type } from '${typebox}'
 import fastify from 'fastify'
 import { createClient, type Order } from 'idempotent-orders/client'
 import idempotency, { migration, prune } from 'idempotent-orders/plugin'
@@ -59,14 +59,20 @@ for (const [name, makeSource] of Object.entries(sources)) {
   t.test(`installed from ${name}, the bin serves and the exports work`, needs('npm', 'git'), async (t) => {
     const cwd = scratchFolder()
     writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }')
-    await npm(cwd, 'install', await makeSource())
+    await npm(cwd, 'install', await makeSource(), 'typebox', '@sinclair/typebox')
 
     const service = await startServer(['node_modules/.bin/idempotent-orders'], {}, { cwd })
     t.teardown(() => service.stop('SIGKILL'))
     t.equal((await ordersApi(service.url).create('key')).status, 201)
 
-    writeFileSync(join(cwd, 'consumer.ts'), CONSUMER)
-    await run(`${ROOT}node_modules/.bin/tsc`, ['--strict', '--module', 'nodenext', 'consumer.ts'], { cwd })
-    t.equal(await run(process.execPath, ['consumer.js', service.url], { cwd }), 'Widget true function function\n')
+    for (const typebox of ['typebox', '@sinclair/typebox']) {
+      writeFileSync(join(cwd, 'consumer.ts'), consumerOf(typebox))
+      await run(`${ROOT}node_modules/.bin/tsc`, ['--strict', '--module', 'nodenext', 'consumer.ts'], { cwd })
+      t.equal(
+        await run(process.execPath, ['consumer.js', service.url], { cwd }),
+        'Widget true function function\n',
+        typebox,
+      )
+    }
   })
 }

@@ -1,5 +1,5 @@
 // The same two routes under each kind of protection. Usage: wallet.ts redis|plugin|batch|once|dbos
-import { Type, type Static } from '@sinclair/typebox'
+import { Type, type Static } from 'typebox'
 import type { FastifyRequest } from 'fastify'
 import { once, TransactionalPool } from 'idempotent-orders/once'
 import { idempotency } from 'idempotent-orders/plugin'

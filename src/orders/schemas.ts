@@ -1,26 +1,19 @@
-import {
-  Type,
-  type SchemaOptions,
-  type Static,
-  type StringOptions,
-  type TOptional,
-  type TUnsafe,
-} from '@sinclair/typebox'
+import { Type, type TSchemaOptions, type Static, type TStringOptions, type TOptional, type TUnsafe } from 'typebox'
 import { LONGEST_KEY } from '../plugin/key.ts'
 import { PROBLEM_SCHEMA } from '../plugin/responses.ts'
 import { PRICE_DECIMALS, TOTAL_LIMIT } from './money.ts'
 
 export const MOST_LINES = 2000
 
-const text = (maxLength: number): StringOptions => ({ 'x-trimmed-text': true, minLength: 1, maxLength })
+const text = (maxLength: number): TStringOptions => ({ 'x-trimmed-text': true, minLength: 1, maxLength })
 
-const optionalString = (options: StringOptions): TOptional<TUnsafe<string | null>> =>
+const optionalString = (options: TStringOptions): TOptional<TUnsafe<string | null>> =>
   Type.Optional(Type.Unsafe<string | null>({ type: ['string', 'null'], ...options }))
 
-const oneOf = <const Value extends string>(values: Value[], options: StringOptions): TUnsafe<Value> =>
+const oneOf = <const Value extends string>(values: Value[], options: TStringOptions): TUnsafe<Value> =>
   Type.Unsafe<Value>({ type: 'string', enum: values, ...options })
 
-const closed = (title: string, description: string): SchemaOptions => ({
+const closed = (title: string, description: string): TSchemaOptions => ({
   title,
   description,
   additionalProperties: false,
@@ -172,7 +165,7 @@ const Line = Type.Object(
   { title: 'Line', description: 'One line of an order.' },
 )
 
-const time = (description: string): StringOptions => ({ format: 'date-time', description })
+const time = (description: string): TStringOptions => ({ format: 'date-time', description })
 
 export const Order = Type.Object(
   {

@@ -1,4 +1,4 @@
-import { Type } from '@sinclair/typebox'
+import { Type } from 'typebox'
 import type { FastifyReply, FastifyRequest, FastifySchema } from 'fastify'
 import type { Committed } from '../once/once.ts'
 import { describeProtocol } from '../plugin/describe.ts'

@@ -1,5 +1,8 @@
 import type { FastifyRequest, FastifySchema, RouteShorthandOptions, RouteShorthandOptionsWithHandler } from 'fastify'
 import type { Pool } from 'pg'
+// eslint-disable-next-line @typescript-eslint/ban-ts-comment -- it is an error only for a host that has no TypeBox
+/** @ts-ignore: TypeBox is optional, and only a comment of this form reaches the declarations. */
+import type { Static as TypeBoxStatic } from 'typebox'
 import type { TransactionOptions } from '../once/options.ts'
 import type { Transaction } from '../once/transaction.ts'
 import type { ProtocolOptions } from './protocol.ts'
@@ -50,13 +53,15 @@ export interface RequestIdempotency {
   keyFor: (name: string) => string
 }
 
-// The rest types `app.idempotent`. It reads TypeBox and Standard Schema types by shape, so neither need be installed.
+// The rest types `app.idempotent`. It tells TypeBox 1, TypeBox 0.34 and Standard Schema by shape, so none need be installed.
 
-type Static<Rule> = Rule extends { static: unknown; params: unknown[] }
-  ? (Rule & { params: [] })['static']
-  : Rule extends { '~standard': { types?: { output: infer Output } } }
-    ? Output
-    : unknown
+type Static<Rule> = Rule extends { '~kind': unknown } | { '~unsafe': unknown }
+  ? TypeBoxStatic<Rule>
+  : Rule extends { static: unknown; params: unknown[] }
+    ? (Rule & { params: [] })['static']
+    : Rule extends { '~standard': { types?: { output: infer Output } } }
+      ? Output
+      : unknown
 
 type Part<Schema, Name extends string> = Schema extends Record<Name, infer Rule> ? Static<Rule> : unknown
 

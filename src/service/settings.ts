@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module'
-import { Type, type StaticDecode, type TString, type TTransform } from '@sinclair/typebox'
-import { Value } from '@sinclair/typebox/value'
+import { Type, type StaticDecode, type TCodec, type TString } from 'typebox'
+import { Value } from 'typebox/value'
 import { isLoopback } from './tenants.ts'
 
 export const { version } = createRequire(import.meta.url)('../../package.json') as { version: string }
@@ -8,10 +8,10 @@ export const { version } = createRequire(import.meta.url)('../../package.json') 
 const matching = (pattern: RegExp, description: string, fallback?: string): TString =>
   Type.String({ pattern: `^(${pattern.source})$`, description, default: fallback })
 
-const decoded = <Result>(text: TString, decode: (value: string) => Result): TTransform<TString, Result> =>
-  Type.Transform(text).Decode(decode).Encode(String)
+const decoded = <Result>(text: TString, decode: (value: string) => Result): TCodec<TString, Result> =>
+  Type.Decode(text, decode)
 
-const listOf = (item: RegExp, description: string): TTransform<TString, string[]> =>
+const listOf = (item: RegExp, description: string): TCodec<TString, string[]> =>
   decoded(matching(new RegExp(`|${item.source}( *, *${item.source})*`), description, ''), (list) =>
     list === '' ? [] : list.split(',').map((entry) => entry.trim()),
   )
@@ -36,22 +36,24 @@ const Environment = Type.Object({
 
 export type Settings = StaticDecode<typeof Environment>
 
-export const SETTINGS_HELP: string = Object.entries(Environment.properties)
+const RULES = Environment.properties as Record<keyof Settings, { description?: string; default?: string }>
+
+export const SETTINGS_HELP: string = Object.entries(RULES)
   .map(([name, rule]) => `  ${name.padEnd(20)}${rule.description}${rule.default ? ` (default: ${rule.default})` : ''}`)
   .join('\n')
 
 // psql takes a list, in either of these places, and tries each host in turn. pg does not.
 const SEVERAL_HOSTS = /^\w+:\/\/[^/?]*,[^/?@]*([/?]|$)|[?&]host=[^&]*,/
 
-const mustBe = (name: keyof Settings): Error => new Error(`${name} must be ${Environment.properties[name].description}`)
+const mustBe = (name: keyof Settings): Error => new Error(`${name} must be ${RULES[name].description}`)
 
 /** Throws one line that names the bad setting, and never its value, which may be a secret. */
 export function readSettings(environment: Record<string, string | undefined>): Settings {
   // Compose and shells pass an unset variable as an empty one.
-  const given = Object.keys(Environment.properties).map((name) => [name, environment[name]?.trim() || undefined])
+  const given = Object.keys(RULES).map((name) => [name, environment[name]?.trim() || undefined])
   const values = Value.Default(Environment, Object.fromEntries(given))
-  const error = Value.Errors(Environment, values).First()
-  if (error) throw mustBe(error.path.slice(1) as keyof Settings)
+  const [error] = Value.Errors(Environment, values)
+  if (error) throw mustBe(error.instancePath.slice(1) as keyof Settings)
   const settings = Value.Decode(Environment, values)
   if (settings.PORT > 65_535) throw mustBe('PORT')
   if (SEVERAL_HOSTS.test(settings.DATABASE_URL ?? '')) {

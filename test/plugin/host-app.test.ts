@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import swagger from '@fastify/swagger'
+// A host may have either TypeBox. The shared routes use version 1, so these use 0.34.
 import { Type } from '@sinclair/typebox'
 import fastify from 'fastify'
 import t from 'tap'

@@ -1,4 +1,4 @@
-import { Type } from '@sinclair/typebox'
+import { Type } from 'typebox'
 import fastify from 'fastify'
 import { idempotency, migration, TransactionalPool } from '../../src/plugin/index.ts'
 import { anyPool, emptyDatabase } from './database.ts'
