@@ -31,8 +31,7 @@ export async function attempt<Body>(
   const timer = setTimeout(stop, timeoutMs)
   signal?.addEventListener('abort', stop)
   try {
-    // A followed redirect would turn a POST into a GET. 'error' would refuse it too, but with that, Node 20's
-    // fetch forgets its signal at the next garbage collection, and a body that stalls is awaited for ever.
+    // A followed redirect would turn a POST into a GET, and 'error' would hide where it points.
     const response = await send(url, { ...init, redirect: 'manual', signal: controller.signal })
     const body = parseObject(await response.text())
     if (response.ok && isAnswer(body)) return { body: body as Body, response }

@@ -30,8 +30,7 @@ export type KeyTable = (call: Call) => Promise<Committed<Saved>>
 
 const keyTables = new WeakMap<Pool, KeyTable>()
 
-export const keyTableOf = (pool: Pool): KeyTable =>
-  keyTables.get(pool) ?? keyTables.set(pool, newKeyTable(pool)).get(pool)!
+export const keyTableOf = (pool: Pool): KeyTable => keyTables.getOrInsertComputed(pool, newKeyTable)
 
 /** Each call gets a transaction of its own, which opens at its function's first query. */
 function newKeyTable(pool: Pool): KeyTable {

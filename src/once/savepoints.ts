@@ -138,8 +138,8 @@ export class Savepoints {
   async #open(owner: LentClient): Promise<void> {
     const queue = this.#opening ?? { last: Promise.resolve() }
     const turn = queue.last
-    let wakeNext!: () => void
-    queue.last = new Promise((resolve) => (wakeNext = resolve))
+    const { promise: ended, resolve: wakeNext } = Promise.withResolvers<void>()
+    queue.last = ended
     if (this.#opening) await turn
 
     this.#opening = queue

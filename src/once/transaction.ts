@@ -9,11 +9,6 @@ import { Savepoints } from './savepoints.ts'
 /** A function's share of the transaction that will also save its key. It is a `pg` client. */
 export type Transaction = PoolClient
 
-function withResolvers<Value>(): { promise: Promise<Value>; resolve: (value: Value) => void } {
-  let resolve!: (value: Value) => void
-  return { promise: new Promise((settle) => (resolve = settle)), resolve }
-}
-
 /**
  * One run of a user's function, and the transaction that is lent to it. The function may start before there is a
  * connection: its queries then wait for one.
@@ -29,7 +24,7 @@ export class LentTransaction<Result = any> {
   readonly #run: (transaction: LentTransaction<Result>) => Promise<Result>
   readonly #checkSql: ((sql: string) => void) | undefined
   readonly #clients: LentClient[] = []
-  readonly #opened = withResolvers<unknown>()
+  readonly #opened = Promise.withResolvers<void>()
   #statements: Promise<unknown> = this.#opened.promise
   #tx: Transaction | undefined
   #poolClient: PoolClient | undefined
@@ -95,7 +90,7 @@ export class LentTransaction<Result = any> {
     if (this.state === 'given up') throw this.#failure?.error
     this.#connection = connection
     this.isolation = isolation
-    this.#opened.resolve(undefined)
+    this.#opened.resolve()
     const result = await Promise.race([this.#start(), connection.lost])
     // Queries that the function did not await are part of its work too.
     for (const client of this.#clients) await client.idle
@@ -161,7 +156,7 @@ export class LentTransaction<Result = any> {
     if (this.state === 'committed' || this.state === 'given up') return
     this.fail(error)
     this.#end('given up')
-    this.#opened.resolve(undefined)
+    this.#opened.resolve()
     this.#aborter?.abort(this.#failure?.error)
   }
 

@@ -54,8 +54,8 @@ export async function withConnection<Result>(
   work: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
   let ended: Error | undefined
-  let end!: (error: Error) => void
-  const lost = new Promise<never>((_resolve, reject) => (end = (error) => reject((ended ??= error))))
+  const { promise: lost, reject: lose } = Promise.withResolvers<never>()
+  const end = (error: Error): void => lose((ended ??= error))
   const onError = (cause: unknown): void => end(new DatabaseUnavailable(cause))
   const timer = setTimeout(() => end(deadlinePassed()), timeLeft(deadline))
 

@@ -31,7 +31,7 @@ export class Limiter {
 
   #waitForPlace(tenant: string, deadline: number): Promise<void> {
     return new Promise((resolve, reject) => {
-      const queue = this.#waiting.get(tenant) ?? new Set()
+      const queue = this.#waiting.getOrInsertComputed(tenant, () => new Set())
       const leaveQueue = (): void => {
         clearTimeout(timer)
         queue.delete(start)
@@ -45,7 +45,7 @@ export class Limiter {
         leaveQueue()
         reject(deadlinePassed())
       }, timeLeft(deadline))
-      this.#waiting.set(tenant, queue.add(start))
+      queue.add(start)
     })
   }
 

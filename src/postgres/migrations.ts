@@ -1,11 +1,10 @@
 import { readdirSync } from 'node:fs'
-import { basename } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { basename, join } from 'node:path'
 import type { ClientBase, Pool } from 'pg'
 import { DATABASE_TIMEOUT_MS, deadlineIn, withConnection } from './connection.ts'
 import { read, readSql, run, serverTimeouts } from './statements.ts'
 
-const FOLDER = fileURLToPath(new URL('../../migrations', import.meta.url))
+const FOLDER = join(import.meta.dirname, '../../migrations')
 const HISTORY_TABLE = 'idempotent_orders_migrations'
 const MIGRATION_TIMEOUT_MS = 60 * 60 * 1000
 

@@ -55,8 +55,4 @@ export function read<Result>(
 const slotOwners = new WeakMap<object, number>()
 
 /** The `owner` that the SQL routine `take_write_slot` needs, so that each pool has slots of its own. */
-export function slotOwner(pool: Pool): number {
-  const owner = slotOwners.get(pool) ?? randomInt(2 ** 31)
-  slotOwners.set(pool, owner)
-  return owner
-}
+export const slotOwner = (pool: Pool): number => slotOwners.getOrInsertComputed(pool, () => randomInt(2 ** 31))

@@ -36,7 +36,7 @@ export const CONNECTION_OPTIONS = {
     headersTimeout: REQUEST_ARRIVAL_MS,
     connectionsCheckingInterval: 1000,
     requireHostHeader: false,
-    // Node 22 raised this to 64 KiB, which doubles what a request that waits has read of its body.
+    // Node's default of 64 KiB doubles what a request that waits has read of its body.
     highWaterMark: 16 * 1024,
   },
   clientErrorHandler: handleClientError,

@@ -33,8 +33,8 @@ export class FairShares {
   }
 
   hold(name: string): Holding {
-    const holder = this.holders.get(name) ?? { name, held: nothing(), holdings: 0 }
-    if (holder.holdings++ === 0) this.holders.set(name, holder)
+    const holder = this.holders.getOrInsertComputed(name, () => ({ name, held: nothing(), holdings: 0 }))
+    holder.holdings++
     return new Holding(this, holder)
   }
 }

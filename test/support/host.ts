@@ -107,6 +107,6 @@ export async function startApp(
 }
 
 export function gate() {
-  let open
-  return Object.assign(new Promise((resolve) => (open = resolve)), { open })
+  const { promise, resolve: open } = Promise.withResolvers()
+  return Object.assign(promise, { open })
 }
