@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { executionAsyncResource } from 'node:async_hooks'
 import { parseArgs } from 'node:util'
 import { setFlagsFromString } from 'node:v8'
 import { migrateOnly, serve } from './service/commands.ts'
@@ -29,8 +28,6 @@ function fail(error: Error): never {
 /** Leaves the process free to end sooner by itself. */
 const exitWithin = (milliseconds: number): unknown => setTimeout(() => process.exit(0), milliseconds).unref()
 
-const keptAlive: object[] = []
-
 /** All of the service's V8 tuning. It is here, and not on the command line, so that every way to start has it. */
 function tuneGarbageCollector(): void {
   // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
@@ -38,9 +35,6 @@ function tuneGarbageCollector(): void {
   setFlagsFromString('--no-allocation-site-pretenuring')
   // On a machine with much memory, V8 would let the old generation reach four times its live size between collections.
   setFlagsFromString('--heap-growing-percent=100')
-  // If a collection finds no pending `nextTick`, as in an idle spell, V8 forgets the shape of its record, and every
-  // later one takes five times as long. Keeping one record keeps the shape.
-  process.nextTick(() => keptAlive.push(executionAsyncResource()))
 }
 
 async function main(): Promise<void> {
