@@ -1,14 +1,9 @@
-import { executionAsyncResource } from 'node:async_hooks'
 import { Idempotency } from '@node-idempotency/core'
 import { RedisStorageAdapter } from '@node-idempotency/storage-adapter-redis'
 import fastify, { type FastifyReply, type FastifyRequest } from 'fastify'
 
 export type Work = (request: FastifyRequest) => Promise<object>
 export type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>
-
-// The service keeps `nextTick` fast in this way, so every other contender does too.
-export const keptAlive: object[] = []
-process.nextTick(() => keptAlive.push(executionAsyncResource()))
 
 export const POOL = { connectionString: process.env.DATABASE_URL, max: 10 }
 
