@@ -27,6 +27,15 @@ app.idempotent({ operation: 'd', schema, handler: async () => ({ status: 201, bo
 // @ts-expect-error: a status that the schema does not have
 app.idempotent({ operation: 'e', schema, handler: async () => ({ status: 202, body: { id: 1 } }) })
 
+const Tagged = Type.Object({ tags: Type.Array(Type.Union([Type.Literal('paid'), Type.Literal('open')])) })
+const byMediaType = {
+  body: { content: { 'application/json': { schema: Tagged } } },
+  response: { 402: { content: { 'application/problem+json': { schema: Tagged } } } },
+}
+app.idempotent({ operation: 'f', schema: byMediaType, handler: async ({ body }) => ({ status: 402, body: { tags: ['paid', ...body.tags] } }) })
+// @ts-expect-error: a value that the schema does not list
+app.idempotent({ operation: 'g', schema: byMediaType, handler: async () => ({ status: 402, body: { tags: ['lost'] } }) })
+
 const orders = createClient({ baseUrl: process.argv[2] })
 // @ts-expect-error: no price
 void (() => orders.create({ item: 'Widget', quantity: 1 }))

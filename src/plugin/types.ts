@@ -63,11 +63,12 @@ type Static<Rule> = Rule extends { '~kind': unknown } | { '~unsafe': unknown }
       ? Output
       : unknown
 
-type Part<Schema, Name extends string> = Schema extends Record<Name, infer Rule> ? Static<Rule> : unknown
-
-type BodyOf<Described> = Described extends { content: { 'application/json': { schema: infer Rule } } }
-  ? Static<Rule>
+/** A body has one schema, or one for each of its media types. */
+type BodyOf<Described> = Described extends { content: infer Content extends Record<string, { schema: unknown }> }
+  ? Static<Content[keyof Content]['schema']>
   : Static<Described>
+
+type Part<Schema, Name extends string> = Schema extends Record<Name, infer Rule> ? BodyOf<Rule> : unknown
 
 export type IdempotentRequest<Schema> = FastifyRequest<{
   Body: Part<Schema, 'body'>
@@ -82,27 +83,29 @@ export interface HandlerResponse {
   headers?: Record<string, string | string[]>
 }
 
+/** A result's arrays are inferred as read-only, and a body is only read. */
+type DeepReadonly<Value> = Value extends object ? { readonly [Name in keyof Value]: DeepReadonly<Value[Name]> } : Value
+
 /** One of the schema's statuses, with the body that the schema gives it. */
 export type IdempotentResponse<Schema> = Schema extends { response: infer Responses }
   ? {
       [Status in keyof Responses]: Pick<HandlerResponse, 'headers'> & {
         status: Status extends number ? Status : number
-      } & (Status extends 204 | 301 | 302 | 303 | 307 | 308 ? { body?: null } : { body: BodyOf<Responses[Status]> })
+      } & (Status extends 204 | 301 | 302 | 303 | 307 | 308
+          ? { body?: null }
+          : { body: DeepReadonly<BodyOf<Responses[Status]>> })
     }[keyof Responses]
   : HandlerResponse
 
-export interface IdempotentRouteOptions<Schema extends FastifySchema, Status extends number = number>
+export interface IdempotentRouteOptions<Schema extends FastifySchema, Result = IdempotentResponse<Schema>>
   extends IdempotentOptions, Omit<RouteShorthandOptions, 'schema'> {
   schema?: Schema
-  handler: (
-    request: IdempotentRequest<NoInfer<Schema>>,
-    tx: Transaction,
-  ) => Promise<{ status: Status } & IdempotentResponse<NoInfer<Schema>>>
+  handler: (request: IdempotentRequest<NoInfer<Schema>>, tx: Transaction) => Promise<Result>
   /** Lets concurrent requests share a transaction. For quick handlers that seldom wait or fail. Default: `false`. */
   batch?: boolean
 }
 
-// Status is a parameter only to keep a returned `status: 201` from widening to `number`.
-export type Idempotent = <Schema extends FastifySchema, Status extends number>(
-  options: IdempotentRouteOptions<Schema, Status>,
+// Result is a parameter only to keep a returned `201` or `'paid'` from widening to `number` or `string`.
+export type Idempotent = <Schema extends FastifySchema, const Result extends IdempotentResponse<Schema>>(
+  options: IdempotentRouteOptions<Schema, Result>,
 ) => RouteShorthandOptionsWithHandler
