@@ -26,8 +26,8 @@ const PACKAGES = [
     files: ['dist', 'sql'],
     keywords: main.keywords.filter((word: string) => word !== 'orders'),
     dependencies: rangesOf('@types/pg', 'fastify-plugin', 'safe-stable-stringify'),
-    // An ORM knows a pool by its class, so pg must be the host's own copy.
-    peerDependencies: rangesOf('fastify', 'pg', 'typebox'),
+    // An ORM knows a pool by its class, so pg must be the host's own copy. From TypeBox we take only a type.
+    peerDependencies: { ...rangesOf('fastify', 'pg'), typebox: '^1.0.0' },
     peerDependenciesMeta: { fastify: { optional: true }, typebox: { optional: true } },
   },
 ]
