@@ -14,7 +14,7 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --offline
 FROM ${BASE_IMAGE}
 WORKDIR /app
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
-# Under load V8 would let its young generation take several times this much memory, and only a start can set the limit.
+# Under load V8 would let its young generation grow larger, with no gain in speed, and only a start can set the limit.
 ENV NODE_OPTIONS=--max-semi-space-size=16
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist

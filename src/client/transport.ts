@@ -7,7 +7,7 @@ export interface Answer extends Pick<Response, 'ok' | 'status' | 'text'> {
 export type Transport = (url: string, init: RequestInit) => Promise<Answer>
 
 /**
- * A value for the option `fetch` that sends through `node:http`, at a fraction of `fetch`'s cost. Only for Node.
+ * A value for the option `fetch` that sends through `node:http`, which costs less than `fetch`. Only for Node.
  * It is not the default, since it passes by whatever wraps or configures the global `fetch`.
  */
 export const nodeHttp: Transport = (url, { method, headers, body, signal }) =>
