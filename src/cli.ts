@@ -35,6 +35,8 @@ function tuneGarbageCollector(): void {
   setFlagsFromString('--no-allocation-site-pretenuring')
   // On a machine with much memory, V8 would let the old generation reach four times its live size between collections.
   setFlagsFromString('--heap-growing-percent=100')
+  // V8 would otherwise hold so much garbage during a flood of large bodies or pages that the process passed 512 MiB.
+  setFlagsFromString('--memory-saver-mode')
 }
 
 async function main(): Promise<void> {
