@@ -1,4 +1,4 @@
-import { Transform } from 'node:stream'
+import { finished, Transform } from 'node:stream'
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { BODY_LIMIT_BYTES } from '../orders/body.ts'
 import type { OrderMetrics } from '../orders/context.ts'
@@ -78,7 +78,8 @@ export function shareReplica(app: FastifyInstance, metrics: OrderMetrics, pause:
       },
     })
     // Unlike `pipeline`, this leaves the connection open for the refusal, and lets the rest of the body flow away.
-    meter.on('error', () => body.unpipe(meter).resume())
+    // The meter may also end with no error, because Fastify destroys it when the body is too large.
+    finished(meter, () => body.unpipe(meter).resume())
     done(null, body.on('error', (error) => meter.destroy(error)).pipe(meter))
   })
 
