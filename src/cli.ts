@@ -22,9 +22,6 @@ const LOG_FLUSH_MS = 1000
 
 const MEMORY_CHECK_MS = 100
 const HIGH_MEMORY_BYTES = 256 * 1024 * 1024
-// The percentage is how far the heap may grow past its live size. On a large machine V8 would choose up to 300.
-const COLLECT_NORMALLY = '--heap-growing-percent=100 --no-memory-saver-mode'
-const COLLECT_EAGERLY = '--heap-growing-percent=50 --memory-saver-mode'
 
 function fail(error: Error): never {
   console.error(`idempotent-orders: ${error.message.split('\n')[0]}`)
@@ -39,10 +36,13 @@ function tuneGarbageCollector(): void {
   // Requests that wait for a batch can pass for long-lived. V8 would then put all later ones straight
   // into the old generation, and the process would stay a fifth slower for the rest of its life.
   setFlagsFromString('--no-allocation-site-pretenuring')
-  // Left alone, V8 keeps enough garbage in a flood of large bodies or pages to take the process past 512 MiB.
-  // Collecting it sooner costs a tenth of the rate, so that is done only while memory is high.
+  // On a machine with much memory, V8 would let the old generation reach four times its live size between collections.
+  setFlagsFromString('--heap-growing-percent=100')
+  // Even so, a flood of large bodies or pages leaves enough garbage to take the process past 512 MiB. Collecting it
+  // sooner costs CPU, so that is done only while memory is high.
   setInterval(() => {
-    setFlagsFromString(process.memoryUsage.rss() > HIGH_MEMORY_BYTES ? COLLECT_EAGERLY : COLLECT_NORMALLY)
+    const isHigh = process.memoryUsage.rss() > HIGH_MEMORY_BYTES
+    setFlagsFromString(isHigh ? '--memory-saver-mode' : '--no-memory-saver-mode')
   }, MEMORY_CHECK_MS).unref()
 }
 
