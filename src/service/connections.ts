@@ -14,7 +14,9 @@ const STALL_MS = 12_000
 // Longer than a gateway's 60 s, so that the gateway never sends on a connection that we are closing.
 const KEEP_ALIVE_MS = 72_000
 const MOST_PIPELINED_REQUESTS = 32
-const LONGEST_ACCEPT_PAUSE_MS = 250
+// A pause may end when it has had both. On a slow machine, work that began before it can use up its time in one turn.
+const ACCEPT_PAUSE_MS = 250
+const ACCEPT_PAUSE_TURNS = 64
 
 const UNREADABLE: Record<string, string> = {
   ERR_HTTP_REQUEST_TIMEOUT: 'The request did not arrive in time. Send it again without pausing.',
@@ -76,13 +78,14 @@ export function pauseWhileAccepting({ server }: FastifyInstance): Pause {
   let accepting: Promise<void> | undefined
   let workUntil = 0
   async function untilNoneIsAccepted(): Promise<void> {
-    const deadline = deadlineIn(LONGEST_ACCEPT_PAUSE_MS)
+    const start = performance.now()
+    const elapsed = (): number => performance.now() - start
     await nextTurn()
-    while (hasAccepted && timeLeft(deadline) > 0) {
+    for (let turns = 0; hasAccepted && (turns < ACCEPT_PAUSE_TURNS || elapsed() < ACCEPT_PAUSE_MS); turns++) {
       hasAccepted = false
       await nextTurn()
     }
-    workUntil = deadlineIn(LONGEST_ACCEPT_PAUSE_MS - timeLeft(deadline))
+    workUntil = deadlineIn(elapsed())
     accepting = undefined
   }
   server.on('connection', () => {

@@ -101,6 +101,20 @@ t.test('large bodies and queries wait while each turn accepts a connection, but 
   while (started.size < 3) await nextTurn(app.server.emit('connection'))
 })
 
+t.test('a pause lets many connections in, even if one long turn has used up its time', async (t) => {
+  let now = 0
+  t.capture(performance, 'now', () => now)
+  const app = fastify()
+  app.server.removeAllListeners('connection')
+  const pause = pauseWhileAccepting(app)
+
+  app.server.emit('connection')
+  now = 1000
+  let accepted = 0
+  for (; pause(); accepted++) await nextTurn(app.server.emit('connection'))
+  t.ok(accepted >= 64, `${accepted} were accepted`)
+})
+
 t.test('callers of /readyz share the check that is running, and later ones get a new one', async (t) => {
   const app = fastify()
   let checks = 0
