@@ -13,6 +13,8 @@ import { ROOT } from './service.ts'
 import { prepareTestServer } from './test-server.ts'
 
 const FILE_TIMEOUT_S = 600
+// A flood and its replica each keep a core busy, so beside other files they would be starved of CPU.
+const RUNS_ALONE = join('test', 'service', 'sharing.slow.test.ts')
 
 const { values: options, positionals: named } = parseArgs({
   allowPositionals: true,
@@ -55,7 +57,9 @@ async function runFile(file) {
 }
 
 const tests = []
-await inParallel(files.length, Number(options.jobs), async (index) => tests.push(...(await runFile(files[index]))))
+const others = files.filter((file) => file !== RUNS_ALONE)
+await inParallel(others.length, Number(options.jobs), async (index) => tests.push(...(await runFile(others[index]))))
+if (files.includes(RUNS_ALONE)) tests.push(...(await runFile(RUNS_ALONE)))
 await server.stop()
 
 console.log(summarize(tests))
