@@ -47,8 +47,9 @@ t.test('the checker finds duplicates when the unique constraint does not hold', 
     `ALTER TABLE orders DROP CONSTRAINT orders_idempotency_key_unique,
      ADD CONSTRAINT orders_idempotency_key_unique UNIQUE (tenant, idempotency_key, id)`,
   )
-  const { breaches } = await runTrial(world, { seed, faults: only('answer to a commit cut'), count: 2 })
-  t.ok(breaches.duplicate.length > 0)
+  // Only a race makes a duplicate, so a slow machine must send as many requests as a fast one.
+  const { breaches } = await runTrial(world, { seed, faults: only('answer to a commit cut'), count: 2, requests: 8000 })
+  t.ok(breaches.duplicate.length > 0, `${breaches.duplicate.length} duplicates`)
 })
 
 t.test('the checker finds lost orders when the answer is sent before the commit', needs(...PROGRAMS), async (t) => {
