@@ -14,7 +14,7 @@ import { prepareTestServer } from './test-server.ts'
 
 const FILE_TIMEOUT_S = 600
 // A flood and its replica each keep a core busy, so beside other files they would be starved of CPU.
-const RUNS_ALONE = join('test', 'service', 'sharing.slow.test.ts')
+const FLOODS = /(sharing|overload)\.slow\.test\.ts$/
 
 const { values: options, positionals: named } = parseArgs({
   allowPositionals: true,
@@ -57,9 +57,9 @@ async function runFile(file) {
 }
 
 const tests = []
-const others = files.filter((file) => file !== RUNS_ALONE)
+const others = files.filter((file) => !FLOODS.test(file))
 await inParallel(others.length, Number(options.jobs), async (index) => tests.push(...(await runFile(others[index]))))
-if (files.includes(RUNS_ALONE)) tests.push(...(await runFile(RUNS_ALONE)))
+for (const file of files) if (FLOODS.test(file)) tests.push(...(await runFile(file)))
 await server.stop()
 
 console.log(summarize(tests))
